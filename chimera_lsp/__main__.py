@@ -1,0 +1,3 @@
+from chimera_lsp.cli._main import main
+
+main()

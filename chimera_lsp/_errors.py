@@ -1,0 +1,36 @@
+"""Failures whose message is written for its reader, and so is shown without a traceback."""
+
+
+class ChimeraError(Exception):
+    """Names the cause and, where there is one, the fix."""
+
+
+class ToolError(ChimeraError):
+    """A tool call failed. The message goes to the model and says how to recover."""
+
+
+class ConflictError(ToolError):
+    """A file no longer holds the text that a change was made against. Nothing was written."""
+
+    def __init__(self, path: object) -> None:
+        super().__init__(
+            f"{path} changed in the meantime, so nothing was written. "
+            "Read it again, then redo the edit on the current text."
+        )
+
+
+class ProviderError(ChimeraError):
+    """The model could not be reached, or refused the request."""
+
+
+class ContextOverflowError(ProviderError):
+    """The request does not fit the model's context window."""
+
+
+def describe(error: BaseException) -> str:
+    """One line about any failure, fit to show to a user."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, ChimeraError):
+        return str(error)
+    return f"{type(error).__name__}: {error}".removesuffix(": ")

@@ -1,0 +1,69 @@
+"""Keeps model keys out of logs, stored data, notifications and child processes."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+
+_KEY_VARIABLES = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
+_REDACTED = "[redacted]"
+# Local servers take placeholders such as "none"; hiding those would garble ordinary text.
+_SHORTEST_SECRET = 12
+
+_secrets: frozenset[str] = frozenset()
+_variables: frozenset[str] = frozenset(_KEY_VARIABLES)
+
+
+def register(secret: str | None) -> None:
+    global _secrets
+    if secret and len(secret := secret.strip()) >= _SHORTEST_SECRET:
+        _secrets |= {secret}
+
+
+def register_variable(name: str) -> None:
+    """Treat an environment variable as holding a key."""
+    global _variables
+    _variables |= {name}
+    register(os.environ.get(name))
+
+
+def redact(text: str) -> str:
+    for secret in _secrets:
+        text = text.replace(secret, _REDACTED)
+    return text
+
+
+def unfinished_secret_length(text: str) -> int:
+    """How much of the end of streamed text could be the start of a key."""
+    sizes = (n for s in _secrets for n in range(1, len(s)) if text.endswith(s[:n]))
+    return max(sizes, default=0)
+
+
+def _seal_of(secret: str) -> str:
+    return f"\0key:{hashlib.sha256(secret.encode()).hexdigest()[:16]}\0"
+
+
+def seal(text: str) -> str:
+    """Like `redact`, but `unseal` reverses it in any process that knows the same keys."""
+    for secret in _secrets:
+        text = text.replace(secret, _seal_of(secret))
+    return text
+
+
+def unseal(text: str) -> str:
+    for secret in _secrets:
+        text = text.replace(_seal_of(secret), secret)
+    return text
+
+
+def child_environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
+    """This process's environment, less every variable that holds a key."""
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in _variables and redact(value) == value
+    }
+    return inherited | dict(extra or {})
+
+
+for _name in _KEY_VARIABLES:
+    register_variable(_name)

@@ -1,0 +1,3 @@
+"""Stored conversations and their undo records. Private."""
+
+__all__: list[str] = []

@@ -1,0 +1,139 @@
+"""What a tool is: it describes an action, and the pipeline decides whether that happens."""
+
+import inspect
+import json
+import typing
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, TypeVar, overload
+
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import core_schema
+
+from chimera_lsp._changes import FileChange
+from chimera_lsp._errors import ToolError
+from chimera_lsp._messages import ToolSpec
+from chimera_lsp._threads import call_user_code
+from chimera_lsp._validation import explain
+from chimera_lsp.env._environment import Environment
+from chimera_lsp.tools._context import ToolContext
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Action:
+    """What a call would do. Rules and the user judge this value, and this value is committed."""
+
+    kind: Literal["free", "read", "edit", "command", "other"]
+    run: Callable[[], Awaitable[str]] | None = None
+    """Does it and returns the result. An edit has none: the pipeline commits its `change`."""
+    paths: tuple[Path, ...] = ()
+    change: FileChange | None = None
+    command: str | None = None
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    prepare: Callable[[dict[str, Any], ToolContext], Awaitable[Action]]
+    """Validates the arguments and describes the call, with no side effects."""
+    read_only: bool = False
+
+    @cached_property
+    def spec(self) -> ToolSpec:
+        return {"name": self.name, "description": self.description, "parameters": self.parameters}
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class _LeanSchema(GenerateJsonSchema):
+    """Leaves out titles and nulls, which cost tokens in every request and tell a model nothing."""
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+    def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
+        if schema.get("default"):
+            return super().default_schema(schema)
+        return self.generate_inner(schema["schema"])
+
+    def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
+        full = super().model_schema(schema)
+        return {k: v for k, v in full.items() if k not in ("title", "additionalProperties")}
+
+
+def define_tool(
+    name: str, description: str, model: type[Model], *, read_only: bool = False
+) -> Callable[[Callable[[Model, ToolContext], Awaitable[Action]]], Tool]:
+    """Make a tool of a function that turns validated arguments into an action."""
+
+    def decorate(prepare: Callable[[Model, ToolContext], Awaitable[Action]]) -> Tool:
+        async def validate_and_prepare(arguments: dict[str, Any], context: ToolContext) -> Action:
+            try:
+                validated = model.model_validate(arguments)
+            except ValidationError as error:
+                raise ToolError(f"Bad arguments for {name}: {explain(error, model)}") from None
+            return await prepare(validated, context)
+
+        schema = model.model_json_schema(schema_generator=_LeanSchema)
+        return Tool(name, description, schema, validate_and_prepare, read_only)
+
+    return decorate
+
+
+@overload
+def tool(function: Callable[..., Any], /) -> Tool: ...
+@overload
+def tool(*, read_only: bool = False) -> Callable[[Callable[..., Any]], Tool]: ...
+def tool(
+    function: Callable[..., Any] | None = None, /, *, read_only: bool = False
+) -> Tool | Callable[[Callable[..., Any]], Tool]:
+    """Make a tool of a typed, documented function, sync or async.
+
+    A parameter annotated `Environment` is given the agent's environment. A `read_only` tool runs
+    unasked, in plan mode too, and side by side with other reads.
+    """
+    if function is None:
+        return lambda function: _from_function(function, read_only)
+    return _from_function(function, read_only)
+
+
+def _from_function(function: Callable[..., Any], read_only: bool) -> Tool:
+    name, description = function.__name__, inspect.getdoc(function)
+    if not description:
+        raise TypeError(f"{name} needs a docstring: it tells the model what the tool does.")
+    hints = typing.get_type_hints(function, include_extras=True)
+    fields: dict[str, Any] = {}
+    wants_environment = []
+    for parameter in inspect.signature(function).parameters.values():
+        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            raise TypeError(f"{name}: a model passes arguments by name, so {parameter} cannot be.")
+        if hints.get(parameter.name) is Environment:
+            wants_environment.append(parameter.name)
+        else:
+            default = ... if parameter.default is parameter.empty else parameter.default
+            fields[parameter.name] = (hints.get(parameter.name, Any), default)
+
+    async def prepare(arguments: BaseModel, context: ToolContext) -> Action:
+        async def run() -> str:
+            supplied = dict.fromkeys(wants_environment, context.env)
+            result = await call_user_code(function, **dict(arguments), **supplied)
+            if isinstance(result, str):
+                return result
+            return "Done." if result is None else json.dumps(result, default=str)
+
+        return Action("read" if read_only else "other", run)
+
+    model = create_model(name, __base__=Arguments, **fields)
+    return define_tool(name, description, model, read_only=read_only)(prepare)

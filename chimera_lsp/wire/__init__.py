@@ -1,0 +1,3 @@
+"""The channel between an agent and its user interface."""
+
+__all__: list[str] = []

@@ -1,0 +1,179 @@
+"""Everything that travels on a Wire. docs/wire.md says when each is sent."""
+
+import uuid
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from chimera_lsp._changes import FileChange
+
+__all__ = [
+    "ApprovalRequest",
+    "ApprovalResponse",
+    "Notice",
+    "PromptJoined",
+    "StatusUpdate",
+    "StepBegin",
+    "StepEnd",
+    "TextDelta",
+    "ThinkingDelta",
+    "TodoUpdate",
+    "ToolBegin",
+    "ToolEnd",
+    "ToolOutput",
+    "TurnBegin",
+    "TurnEnd",
+    "UserAnswer",
+    "UserQuestion",
+    "WireMessage",
+    "WireRequest",
+    "WireResponse",
+]
+
+TurnStatus = Literal["completed", "cancelled", "failed", "limit"]
+ToolStatus = Literal["ok", "error", "denied", "cancelled"]
+
+
+@dataclass
+class WireMessage:
+    """Something that the agent tells its user interface."""
+
+
+@dataclass(kw_only=True)
+class WireRequest(WireMessage):
+    """A message that waits `timeout` seconds, or for ever with None, for its response."""
+
+    request_id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    timeout: float | None = 30.0
+
+
+@dataclass
+class WireResponse(WireMessage):
+    request_id: str = ""
+
+
+@dataclass
+class TurnBegin(WireMessage):
+    turn_id: str | int = ""
+    prompt: str = ""
+
+
+@dataclass
+class TurnEnd(WireMessage):
+    turn_id: str | int = ""
+    steps: int = 0
+    output: str = ""
+    status: TurnStatus = "completed"
+    error: str | None = None
+    changed_files: list[str] = field(default_factory=list)
+
+
+@dataclass
+class PromptJoined(WireMessage):
+    """A prompt that was sent during a turn has entered it."""
+
+    prompt: str = ""
+
+
+@dataclass
+class StepBegin(WireMessage):
+    step: int = 0
+
+
+@dataclass
+class StepEnd(WireMessage):
+    """Describes the step's last tool call, with None where it had none."""
+
+    step: int = 0
+    tool_name: str | None = None
+    tool_args: dict[str, Any] | None = None
+    tool_result: str | None = None
+
+
+@dataclass
+class StatusUpdate(WireMessage):
+    context_tokens: int = 0
+    max_tokens: int = 0
+    total_cost: float = 0.0
+    step: int = 0
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class TextDelta(WireMessage):
+    text: str = ""
+
+
+@dataclass
+class ThinkingDelta(WireMessage):
+    text: str = ""
+
+
+@dataclass
+class ToolBegin(WireMessage):
+    call_id: str = ""
+    tool_name: str = ""
+    tool_args: dict[str, Any] = field(default_factory=dict)
+    title: str = ""
+    parent_call_id: str | None = None
+    """The `task` call whose subagent makes this one."""
+
+
+@dataclass
+class ToolOutput(WireMessage):
+    call_id: str = ""
+    text: str = ""
+
+
+@dataclass
+class ToolEnd(WireMessage):
+    call_id: str = ""
+    tool_name: str = ""
+    status: ToolStatus = "ok"
+    result: str = ""
+
+
+@dataclass
+class TodoUpdate(WireMessage):
+    items: list[dict[str, str]] = field(default_factory=list)
+
+
+@dataclass
+class Notice(WireMessage):
+    text: str = ""
+    level: Literal["info", "warning", "error"] = "info"
+
+
+@dataclass
+class ApprovalRequest(WireRequest):
+    tool_name: str = ""
+    tool_args: dict[str, Any] = field(default_factory=dict)
+    title: str = ""
+    reason: str = ""
+    """The rule, mode or hook that made it ask."""
+    command: str | None = None
+    changes: list[FileChange] = field(default_factory=list)
+    rules: list[str] = field(default_factory=list)
+    """What "always allow" would remember."""
+    unsaved_files: list[str] = field(default_factory=list)
+
+
+@dataclass
+class ApprovalResponse(WireResponse):
+    approved: bool = False
+    reason: str = ""
+    remember: bool = False
+    hunks: list[int] | None = None
+    """The indexes of the accepted hunks, or None for all."""
+
+
+@dataclass
+class UserQuestion(WireRequest):
+    question: str = ""
+    choices: list[str] | None = None
+    kind: Literal["question", "trust", "plan"] = "question"
+    detail: str | None = None
+
+
+@dataclass
+class UserAnswer(WireResponse):
+    answer: str = ""
