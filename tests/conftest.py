@@ -1,0 +1,40 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Keeps every test away from the user's settings, data, keys and Ollama."""
+    folder = tmp_path / "home"
+    folder.mkdir()
+    monkeypatch.setenv("CHIMERA_LSP_HOME", str(folder))
+    # An address with no port to connect to, so that nothing is contacted by default.
+    monkeypatch.setenv("OLLAMA_HOST", "http://127.0.0.1:0")
+    for provider in ("ANTHROPIC", "OPENAI"):
+        monkeypatch.delenv(f"{provider}_API_KEY", raising=False)
+        monkeypatch.delenv(f"{provider}_BASE_URL", raising=False)
+    return folder
+
+
+@pytest.fixture
+def project(tmp_path):
+    folder = tmp_path.resolve() / "project"
+    folder.mkdir()
+    return folder
+
+
+@pytest.fixture
+def model():
+    from tests.support.scripted_model import ScriptedModel
+
+    with ScriptedModel() as scripted:
+        yield scripted
