@@ -1,0 +1,128 @@
+"""One callback on one event: what it matches, and how it is called safely."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+import anyio
+
+from chimera_lsp._errors import ChimeraError, describe
+from chimera_lsp._threads import call_user_code
+from chimera_lsp.hooks.events import HookEvent
+from chimera_lsp.hooks.hook_types import HookInput, HookOutput
+
+Callback = Callable[[HookInput], object]
+
+DECISIONS = (None, "defer", "allow", "ask", "deny")
+"""From the weakest to the strictest."""
+
+# The event loop holds its tasks weakly, and an abandoned callback has no other owner.
+_running: set[asyncio.Task[Any]] = set()
+
+
+class HookError(ChimeraError):
+    """A hook gave no usable answer. The message continues a sentence that names the hook."""
+
+
+def parse_event(name: HookEvent | str) -> HookEvent:
+    """The event of that name, in PascalCase or snake_case and any letter case."""
+    folded = str(name).strip().replace("_", "").replace("-", "").casefold()
+    for event in HookEvent:
+        if event.value.casefold() == folded:
+            return event
+    from chimera_lsp._validation import suggestion  # It loads pydantic.
+
+    raise ValueError(f"'{name}' is not a hook event. {suggestion(folded, map(str, HookEvent))}")
+
+
+def name_of(callback: object) -> str:
+    return str(getattr(callback, "__name__", type(callback).__name__))
+
+
+@dataclass(frozen=True, slots=True)
+class Subscription:
+    event: HookEvent
+    callback: Callback
+    name: str
+    matcher: str | None
+    timeout: float | None
+    required: bool
+
+    def __post_init__(self) -> None:
+        if not callable(self.callback):
+            raise TypeError(f"A hook must be a function, not {self.callback!r}.")
+        if not isinstance(self.matcher, str | None):
+            raise TypeError(f"A matcher is a pattern such as 'bash', not {self.matcher!r}.")
+        if self.timeout is not None and not self.timeout > 0:
+            raise ValueError(f"A hook's timeout must be above 0 seconds, not {self.timeout!r}.")
+
+    def matches(self, tool_name: str | None) -> bool:
+        if not self.matcher:
+            return True
+        name = (tool_name or "").casefold()
+        return any(fnmatchcase(name, part.strip()) for part in self.matcher.casefold().split("|"))
+
+    async def call(self, hook_input: HookInput) -> HookOutput | None:
+        """The callback's checked answer. Raises HookError if it failed in any way."""
+        scope = anyio.CancelScope()
+
+        async def guarded() -> HookOutput | HookError | None:
+            with scope:
+                try:
+                    return _checked(await call_user_code(self.callback, hook_input))
+                except HookError as error:
+                    return error
+                except BaseException as error:
+                    if scope.cancel_called and isinstance(error, asyncio.CancelledError):
+                        raise
+                    failure = HookError(f"failed ({describe(error)})")
+                    failure.__cause__ = error
+                    return failure
+            return None
+
+        # A task of its own, so that a callback that ignores cancellation can be left behind.
+        task = asyncio.create_task(guarded())
+        _running.add(task)
+        task.add_done_callback(_running.discard)
+        try:
+            done, _ = await asyncio.wait([task], timeout=self.timeout)
+        finally:
+            scope.cancel()
+        if not done:
+            raise HookError(f"timed out after {self.timeout:g} s")
+        if isinstance(result := task.result(), HookError):
+            raise result
+        return result
+
+
+def _checked(output: object) -> HookOutput | None:
+    if not isinstance(output, HookOutput):
+        return None
+
+    def nonsense(field: str, expected: str) -> HookError:
+        return HookError(f"returned {field}={getattr(output, field)!r:.80}, but it {expected}")
+
+    if not isinstance(output.continue_execution, bool):
+        raise nonsense("continue_execution", "must be True or False")
+    for field in ("reason", "system_message", "additional_context"):
+        if not isinstance(getattr(output, field), str | None):
+            raise nonsense(field, "must be text")
+    if output.permission_decision not in DECISIONS:
+        raise nonsense("permission_decision", "must be 'allow', 'deny', 'ask' or 'defer'")
+    warnings: object = output.warnings
+    if not isinstance(warnings, tuple | list) or not all(isinstance(w, str) for w in warnings):
+        raise nonsense("warnings", "must be a tuple of texts")
+    if output.updated_input is not None and not _is_json_object(output.updated_input):
+        raise nonsense("updated_input", "must be a dict of JSON values")
+    return output
+
+
+def _is_json_object(value: object) -> bool:
+    try:
+        json.dumps(value, allow_nan=False)
+    except (TypeError, ValueError):
+        return False
+    return isinstance(value, dict) and all(isinstance(key, str) for key in value)

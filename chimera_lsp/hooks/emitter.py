@@ -1,0 +1,165 @@
+"""Runs the hooks of an event in order and merges their answers."""
+
+import dataclasses
+import logging
+import threading
+import uuid
+from collections.abc import Sequence
+from copy import deepcopy
+from typing import Any
+
+from chimera_lsp._secrets import redact
+from chimera_lsp._threads import run_sync
+from chimera_lsp.hooks._subscription import (
+    DECISIONS,
+    Callback,
+    HookError,
+    Subscription,
+    name_of,
+    parse_event,
+)
+from chimera_lsp.hooks.events import HookEvent
+from chimera_lsp.hooks.hook_types import HookInput, HookOutput
+
+__all__ = ["TURN_LIFECYCLE_EVENTS", "HookEmitter", "get_global_emitter", "set_global_emitter"]
+
+TURN_LIFECYCLE_EVENTS = (HookEvent.PRE_TURN, HookEvent.POST_TURN)
+
+_log = logging.getLogger(__name__)
+_INPUT_FIELDS = frozenset(field.name for field in dataclasses.fields(HookInput))
+
+
+class HookEmitter:
+    """Safe to subscribe to from any thread, also while an event is being emitted."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._groups: dict[str, Sequence[Subscription]] = {}
+        self._by_event: dict[str, list[Subscription]] = {}
+
+    def on(
+        self,
+        event: HookEvent | str,
+        callback: Callback,
+        *,
+        matcher: str | None = None,
+        timeout: float | None = 5,
+        required: bool = False,
+    ) -> str:
+        """Subscribe a sync or async callback, and return an id for `off`.
+
+        `matcher` is an fnmatch pattern on the tool's name. A callback that raises or outlasts
+        `timeout` seconds is skipped with a warning, or, if `required`, vetoes.
+        """
+        name = name_of(callback)
+        return self._add(
+            Subscription(parse_event(event), callback, name, matcher, timeout, required)
+        )
+
+    def off(self, subscription_id: str) -> bool:
+        """End a subscription, and say whether it was found."""
+        with self._lock:
+            found = self._groups.pop(subscription_id, None) is not None
+            self._index()
+        return found
+
+    async def emit(self, event: HookEvent | str, **fields: Any) -> HookOutput:
+        """Run the event's hooks. Keywords that are not fields of HookInput go into its `data`."""
+        event = event if isinstance(event, HookEvent) else parse_event(event)
+        merged = HookOutput()
+        tool_input = fields.get("tool_input")
+        for subscription in self._by_event.get(event, ()):
+            if not subscription.matches(fields.get("tool_name")):
+                continue
+            output = await _answer(subscription, _input(event, fields, tool_input))
+            if output is None:
+                continue
+            if output.updated_input:
+                rewritten = {**(tool_input or {}), **deepcopy(output.updated_input)}
+                if rewritten != tool_input:
+                    tool_input = merged.updated_input = rewritten
+                    if merged.permission_decision == "allow":
+                        merged.permission_decision = merged.reason = None
+            _merge(merged, output, subscription.name)
+            if not merged.continue_execution:
+                break
+        return merged
+
+    def emit_sync(self, event: HookEvent | str, **fields: Any) -> HookOutput:
+        if not self._has_subscribers(parse_event(event)):
+            return HookOutput()
+        return run_sync(self.emit(event, **fields))
+
+    def _has_subscribers(self, event: HookEvent) -> bool:
+        return event in self._by_event
+
+    def _add(self, subscription: Subscription) -> str:
+        subscription_id = uuid.uuid4().hex
+        self._replace(subscription_id, [subscription])
+        return subscription_id
+
+    def _replace(self, group: str, subscriptions: Sequence[Subscription]) -> None:
+        """Swap a group's subscriptions in one step. It keeps its place in the order."""
+        with self._lock:
+            self._groups[group] = tuple(subscriptions)
+            self._index()
+
+    def _index(self) -> None:
+        by_event: dict[str, list[Subscription]] = {}
+        for group in self._groups.values():
+            for subscription in group:
+                by_event.setdefault(subscription.event, []).append(subscription)
+        self._by_event = by_event
+
+
+def _input(event: HookEvent, fields: dict[str, Any], tool_input: object) -> HookInput:
+    known = {name: value for name, value in fields.items() if name in _INPUT_FIELDS}
+    rest = {name: value for name, value in fields.items() if name not in _INPUT_FIELDS}
+    known |= {"tool_input": deepcopy(tool_input), "data": {**fields.get("data", {}), **rest}}
+    return HookInput(event, **known)
+
+
+async def _answer(subscription: Subscription, hook_input: HookInput) -> HookOutput | None:
+    try:
+        return await subscription.call(hook_input)
+    except HookError as error:
+        failure = redact(f"{subscription.event} hook {subscription.name} {error}")
+        _log.warning("The %s", failure, exc_info=error.__cause__)
+        if subscription.required:
+            return HookOutput(continue_execution=False, reason=f"The required {failure}.")
+        return HookOutput(warnings=(f"The {failure}, so it was skipped.",))
+
+
+def _merge(merged: HookOutput, output: HookOutput, name: str) -> None:
+    merged.system_message = _joined(merged.system_message, output.system_message)
+    merged.additional_context = _joined(merged.additional_context, output.additional_context)
+    merged.warnings += tuple(output.warnings)
+    decision = output.permission_decision
+    if DECISIONS.index(decision) > DECISIONS.index(merged.permission_decision):
+        merged.permission_decision = decision
+        merged.reason = output.reason or (
+            f"Denied by the hook {name}." if decision == "deny" else None
+        )
+    elif merged.permission_decision is None:
+        merged.reason = merged.reason or output.reason
+    if not output.continue_execution:
+        merged.continue_execution = False
+        merged.reason = output.reason or f"Blocked by the hook {name}."
+
+
+def _joined(first: str | None, second: str | None) -> str | None:
+    return "\n".join(filter(None, (first, second))) or None
+
+
+_global_emitter: HookEmitter | None = None
+
+
+def set_global_emitter(emitter: HookEmitter | None) -> None:
+    """Choose the emitter for events that arise outside any loop."""
+    global _global_emitter
+    _global_emitter = emitter
+
+
+def get_global_emitter() -> HookEmitter:
+    """The process-wide emitter or, if none is set, one that nobody listens to."""
+    return HookEmitter() if _global_emitter is None else _global_emitter

@@ -1,0 +1,43 @@
+"""What a hook is given, and what it may answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from chimera_lsp._messages import Message
+from chimera_lsp.hooks.events import HookEvent
+
+__all__ = ["HookInput", "HookOutput"]
+
+
+@dataclass
+class HookInput:
+    event: HookEvent
+    session_id: str = ""
+    tool_name: str | None = None
+    tool_input: dict[str, Any] | None = None
+    """The hook's own copy. To change the call, return `updated_input`."""
+    tool_output: str | None = None
+    tool_error: str | None = None
+    user_prompt: str | None = None
+    messages: Sequence[Message] | None = None
+    cwd: str | None = None
+    tool_use_id: str | None = None
+    data: dict[str, Any] = field(default_factory=dict)
+    """Whatever else the event carries."""
+
+
+@dataclass
+class HookOutput:
+    continue_execution: bool = True
+    """False is a veto: it ends the chain, and `reason` is passed on."""
+    reason: str | None = None
+    system_message: str | None = None
+    """Shown to the user."""
+    additional_context: str | None = None
+    """Shown to the model, after the tool's result or the prompt."""
+    updated_input: dict[str, Any] | None = None
+    """Merged over the tool's input, one level deep. From `emit`, the whole merged input."""
+    permission_decision: Literal["allow", "deny", "ask", "defer"] | None = None
+    warnings: tuple[str, ...] = ()
+    """From `emit`, one line for each hook that failed and was skipped."""
