@@ -1,0 +1,3 @@
+"""The `chimera-lsp` command. It has no Python API."""
+
+__all__: list[str] = []

@@ -1,0 +1,174 @@
+"""The subcommands, their arguments, and how each kind of failure ends the process."""
+
+import argparse
+import json
+import os
+import signal
+import sys
+import tomllib
+from typing import Any
+
+from chimera_lsp import __version__
+from chimera_lsp._errors import ChimeraError, describe
+from chimera_lsp._limits import PROMPT_CHARS
+from chimera_lsp.cli._client import INTERRUPTED, Options
+from chimera_lsp.cli._run import execute, run
+from chimera_lsp.cli._text import prose
+
+_MODES = ("ask", "accept-edits", "plan", "auto")
+
+
+def dispatch(arguments: list[str]) -> int:
+    parser = _parser()
+    given = parser.parse_args(arguments)
+    if given.subcommand is None:
+        parser.error("to serve, give no arguments but --stdio and --clientProcessId PID")
+    try:
+        return _carry_out(given)
+    except KeyboardInterrupt:
+        print(file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes both streams as it exits, which would fail again.
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        return 128 + signal.SIGPIPE
+    except (ChimeraError, OSError) as error:
+        if getattr(given, "json", False):
+            print(json.dumps({"error": {"message": describe(error)}}))
+        print(f"chimera-lsp: {prose(describe(error))}", file=sys.stderr)
+        return 1
+
+
+def _carry_out(given: argparse.Namespace) -> int:
+    match given.subcommand:
+        case "run":
+            return run(_task(given.task), given.resume, _options(given), as_json=given.json)
+        case "exec":
+            return execute(given.command, _command_arguments(given.argument), _options(given))
+        case "setup":
+            from chimera_lsp.cli._setup import setup
+
+            return setup(given.editor)
+        case "doctor":
+            from chimera_lsp.cli._doctor import doctor
+
+            return doctor()
+        case _:
+            from chimera_lsp.cli._login import login
+
+            return login(given.provider)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="chimera-lsp",
+        description="A coding agent inside a language server. With no command, serves on stdio.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"chimera-lsp {__version__}")
+    parser.add_argument("--stdio", action="store_true", help="serve on stdio, as is the default")
+    parser.add_argument(
+        "--clientProcessId", type=int, metavar="PID", help="stop serving when this process ends"
+    )
+    commands = parser.add_subparsers(dest="subcommand", metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+
+    running = command("run", "give the agent a task in the current folder")
+    running.add_argument("task", nargs="?", metavar="TASK", help="read from stdin if absent or -")
+    running.add_argument("--json", action="store_true", help="print JSON Lines instead of text")
+    running.add_argument("--resume", metavar="ID", help="continue this session")
+    _add_client_options(running)
+
+    executing = command("exec", "send the server one command and print its result as JSON")
+    executing.add_argument("command", metavar="COMMAND", help="such as chimera.status")
+    executing.add_argument("argument", nargs="?", metavar="JSON", help="read from stdin if -")
+    _add_client_options(executing)
+
+    installing = command("setup", "install an editor's client")
+    installing.add_argument("editor", type=str.lower, choices=("nvim", "vscode", "helix"))
+    command("doctor", "check the settings, the model and the editors, and name each fix")
+    command("login", "store a provider's key").add_argument("provider", metavar="PROVIDER")
+    return parser
+
+
+def _add_client_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--mode", type=str.lower, choices=_MODES, help="what is done unasked")
+    parser.add_argument("--yes", action="store_true", help="allow every edit and command")
+    parser.add_argument(
+        "--set",
+        type=_setting,
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="change a setting for this call; can be repeated",
+    )
+    parser.add_argument("--verbose", action="store_true", help="show the server's log")
+
+
+def _setting(text: str) -> tuple[list[str], Any]:
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not key or not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not KEY=VALUE, such as max_steps=20")
+    if not value.startswith(("[", "{", '"', "'")):
+        # The server reads a number from text wherever the setting is one.
+        return key.split("."), value
+    try:
+        return key.split("."), tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        raise argparse.ArgumentTypeError(
+            f'the value of {key} is not valid TOML. A list is written ["one", "two"]'
+        ) from None
+
+
+def _options(given: argparse.Namespace) -> Options:
+    settings: dict[str, Any] = {}
+    for (*tables, key), value in given.set:
+        table = settings
+        for name in tables:
+            table = table.setdefault(name, {})
+            if not isinstance(table, dict):
+                raise ChimeraError(f"--set gives '{name}' both a value and keys. Drop one.")
+        earlier = table.get(key)
+        # A second list adds to the first, so that no deny rule is dropped unseen.
+        both_lists = isinstance(earlier, list) and isinstance(value, list)
+        table[key] = earlier + value if both_lists else value
+    if given.mode:
+        settings["mode"] = given.mode
+    return Options(settings, allow_all=given.yes, show_log=given.verbose)
+
+
+def _task(given: str | None) -> str:
+    task = _read_stdin("task") if given in (None, "-") else given
+    if not task or not task.strip():
+        raise ChimeraError('The task is empty. Give one: chimera-lsp run "fix the failing test"')
+    return task
+
+
+def _command_arguments(given: str | None) -> list[Any]:
+    if given is None:
+        return []
+    try:
+        return [json.loads(_read_stdin("argument") if given == "-" else given)]
+    except (ValueError, RecursionError) as error:
+        raise ChimeraError(
+            f'The argument is not JSON: {error}. Quote it for the shell: \'{{"name": "value"}}\''
+        ) from None
+
+
+def _read_stdin(what: str) -> str:
+    if os.isatty(0):
+        print(f"Type the {what}, then press Ctrl-D on a new line.", file=sys.stderr)
+    try:
+        with open(0, encoding="utf-8-sig", closefd=False) as stdin:
+            text = stdin.read(PROMPT_CHARS + 1)
+    except UnicodeDecodeError:
+        raise ChimeraError(f"The {what} on stdin is not UTF-8. Save it as UTF-8.") from None
+    if len(text) > PROMPT_CHARS:
+        raise ChimeraError(
+            f"The {what} is longer than {PROMPT_CHARS:,} characters. "
+            "Put the material in a file and name the file instead."
+        )
+    return text.strip()
