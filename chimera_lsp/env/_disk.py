@@ -1,0 +1,179 @@
+"""Reads and writes text files byte for byte. Everything here blocks."""
+
+import codecs
+import contextlib
+import errno
+import os
+import shutil
+import stat
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+from chimera_lsp import _limits
+from chimera_lsp._changes import FileChange
+from chimera_lsp._errors import ConflictError, ToolError
+
+_WIDE_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+_LIMIT = f"{_limits.FILE_BYTES // _limits.MIB} MiB"
+
+# Two sessions must not both pass the check on `before`.
+_committing = threading.Lock()
+
+
+def read_text(path: Path) -> str | None:
+    """The file's exact text, or None if it is absent. Bytes that are not UTF-8 are surrogates."""
+    try:
+        data = _read_bytes(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise ToolError(f"Cannot read {path}: {error.strerror}.") from None
+    if data.startswith(_WIDE_BOMS):
+        raise ToolError(
+            f"{path} is UTF-16 or UTF-32 text, and only UTF-8 can be read or edited. "
+            "Use iconv in bash to view or convert it."
+        )
+    if b"\0" in data:
+        raise ToolError(f"{path} is a binary file, not text. Inspect it with a command in bash.")
+    return data.decode("utf-8", "surrogateescape")
+
+
+def _read_bytes(path: Path) -> bytes:
+    status = path.stat()
+    if stat.S_ISDIR(status.st_mode):
+        raise ToolError(f"{path} is a folder, not a file. Use list_files to see what it holds.")
+    if not stat.S_ISREG(status.st_mode):
+        raise ToolError(f"{path} is a pipe, socket or device, not a text file.")
+    if status.st_size > _limits.FILE_BYTES:
+        raise ToolError(
+            f"{path} has {status.st_size:,} bytes, over the limit of {_LIMIT}. "
+            "Use search, or head, tail or sed in bash, to see a part of it."
+        )
+    return path.read_bytes()
+
+
+def commit(change: FileChange) -> None:
+    """Make the change whole or not at all. Raises ConflictError unless the file holds `before`."""
+    path = change.path
+    data = None if change.after is None else _encode(change.after, path)
+    with _committing:
+        _check_unchanged(change)
+        if change.after == change.before:
+            return
+        try:
+            if change.before is not None:
+                check_writable(path)
+            if data is None:
+                path.unlink()
+            elif change.before is None:
+                with _parents_of(path):
+                    _swap_in(change, data)
+            else:
+                _overwrite(change, data)
+        except OSError as error:
+            raise ToolError(f"Cannot write {path}: {error.strerror}. It is unchanged.") from None
+
+
+def check_writable(path: Path) -> None:
+    """Refuse an existing file that is read-only, even for root."""
+    if not path.stat().st_mode & 0o222 or not os.access(path, os.W_OK):
+        raise ToolError(f"{path} is read-only, so it was not changed. Ask the user what to do.")
+
+
+def _encode(text: str, path: Path) -> bytes:
+    try:
+        data = text.encode("utf-8", "surrogateescape")
+    except UnicodeEncodeError as error:
+        raise ToolError(
+            f"The new text of {path} holds {text[error.start]!a}, half of a surrogate pair, "
+            "which cannot be saved. Write the whole character."
+        ) from None
+    if len(data) > _limits.FILE_BYTES:
+        raise ToolError(f"The new text of {path} is over the limit of {_LIMIT}. Split it up.")
+    if b"\0" in data:
+        raise ToolError(f"The new text of {path} holds a NUL character. Write it as an escape.")
+    return data
+
+
+def _check_unchanged(change: FileChange) -> None:
+    # The path was real when it was approved. A link put in since would lead somewhere else.
+    moved = os.path.realpath(change.path) != str(change.path)
+    if moved or read_text(change.path) != change.before:
+        raise ConflictError(change.path)
+
+
+@contextlib.contextmanager
+def _parents_of(path: Path) -> Iterator[None]:
+    missing = [folder for folder in path.parents if not folder.exists()]
+    nearest = path.parents[len(missing)]
+    if not nearest.is_dir():
+        raise ToolError(f"Cannot create {path}: {nearest} is a file, not a folder.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield
+    except BaseException:
+        for folder in missing:
+            with contextlib.suppress(OSError):
+                folder.rmdir()
+        raise
+
+
+def _overwrite(change: FileChange, data: bytes) -> None:
+    # Swapping would part hard links, and cannot be done in a read-only folder, for a file that is
+    # a mount point, or while keeping another user as the owner.
+    if change.path.stat().st_nlink == 1:
+        try:
+            return _swap_in(change, data)
+        except OSError as error:
+            if not isinstance(error, PermissionError) and error.errno != errno.EBUSY:
+                raise
+    return _write_in_place(change.path, data)
+
+
+def _swap_in(change: FileChange, data: bytes) -> None:
+    path, is_new = change.path, change.before is None
+    temporary = path.with_name(f".chimera-{os.urandom(6).hex()}.tmp")
+    descriptor = os.open(
+        temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666 if is_new else 0o600
+    )
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            if not is_new:
+                _copy_attributes(path, temporary)
+            os.fsync(descriptor)
+        _check_unchanged(change)  # Again, because syncing can take long.
+        os.replace(temporary, path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def _copy_attributes(source: Path, target: Path) -> None:
+    old, new = source.stat(), target.stat()
+    if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
+        os.chown(target, old.st_uid, old.st_gid)
+    shutil.copystat(source, target)
+    os.utime(target)
+
+
+def _write_in_place(path: Path, data: bytes) -> None:
+    with open(path, "r+b", buffering=0) as file:
+        old = file.read()
+        try:
+            # The part that needs new space goes first, so a full disk leaves the old text alone.
+            _write_at(file.fileno(), data[len(old) :], len(old))
+            _write_at(file.fileno(), data[: len(old)], 0)
+            file.truncate(len(data))
+            os.fsync(file.fileno())
+        except OSError:
+            file.truncate(len(old))
+            _write_at(file.fileno(), old, 0)
+            raise
+
+
+def _write_at(descriptor: int, data: bytes, offset: int) -> None:
+    written = 0
+    while written < len(data):
+        written += os.pwrite(descriptor, data[written:], offset + written)

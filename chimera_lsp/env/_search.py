@@ -1,0 +1,147 @@
+"""Searches and lists files with ripgrep, or else with a Python process that prints the same."""
+
+import json
+import os
+import re
+import shutil
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+
+from chimera_lsp import _limits, _secrets
+from chimera_lsp._changes import plain
+from chimera_lsp._errors import ToolError
+from chimera_lsp._processes import supervised
+from chimera_lsp._threads import in_thread
+from chimera_lsp.env._environment import Found, Hides
+from chimera_lsp.env._glob import Glob
+from chimera_lsp.env._results import LINE_BYTES, Results
+from chimera_lsp.env._walk import is_listed, repository_of
+
+_STDIN = "-"
+_FAILED = 2
+_ERROR_BYTES = 1000
+
+
+@dataclass(frozen=True)
+class Query:
+    pattern: str | None
+    """None lists the files."""
+    path: Path
+    glob: str | None
+    label: str
+    hides: Hides
+    limit: int
+
+
+async def find(query: Query, unsaved: Mapping[Path, str]) -> Found:
+    with anyio.move_on_after(_limits.SEARCH_SECONDS):
+        return await _find(query, unsaved)
+    raise ToolError(
+        f"Stopped after {_limits.SEARCH_SECONDS} s. Narrow the path or glob, or simplify the pattern."
+    )
+
+
+async def _find(query: Query, unsaved: Mapping[Path, str]) -> Found:
+    _check(query, unsaved)
+    if query.path.is_dir():
+        folder, name, label = query.path, "", query.label
+    else:
+        folder, name, label = query.path.parent, query.path.name, os.path.dirname(query.label)
+    prefix = "" if label in ("", ".") else label.rstrip("/") + "/"
+    glob = Glob(query.glob or "", folder, prefix)
+    results = Results(folder, prefix, glob, query.hides, query.limit)
+
+    if nearby := [path for path in unsaved if path.is_relative_to(query.path)]:
+        for path in await in_thread(lambda: [p for p in nearby if is_listed(p, query.path)]):
+            matches = None
+            if query.pattern is not None:
+                matches = Results(folder, "", Glob("", folder, ""), lambda _: False, query.limit)
+                text = plain(unsaved[path]).encode(errors="replace")
+                await _scan(query, Path("/"), _STDIN, glob, matches, text)
+            results.stand_in(path, matches)
+    if query.path not in unsaved:
+        await _scan(query, folder, f"./{name}", glob, results, None)
+    return await in_thread(results.found)
+
+
+def _check(query: Query, unsaved: Mapping[Path, str]) -> None:
+    if ".git" in Path(query.label).parts:
+        raise ToolError(".git is never searched or listed. Use git commands in bash instead.")
+    if query.pattern is not None and re.search(r"[\0\n]|(?<!\\)(\\\\)*\\n", query.pattern):
+        raise ToolError("A pattern matches within one line. Search for one of the lines instead.")
+    if query.path in unsaved or os.path.isdir(query.path):
+        return
+    if not os.path.exists(query.path):
+        raise ToolError(f"{query.label} does not exist. Use list_files to see what does.")
+    if not os.path.isfile(query.path):
+        raise ToolError(f"{query.label} is a pipe, socket or device, not a file or folder.")
+
+
+async def _scan(
+    query: Query, folder: Path, target: str, glob: Glob, results: Results, text: bytes | None
+) -> None:
+    env = _secrets.child_environment()
+    if rg := shutil.which("rg"):
+        argv, cwd = [os.path.abspath(rg), *_rg_arguments(query, folder, glob), "--", target], folder
+    else:
+        # Started elsewhere, so that nothing in the searched folder can be imported.
+        request = json.dumps([query.pattern, str(folder), target, query.limit + 1])
+        argv, cwd = [sys.executable, "-P", "-m", "chimera_lsp.env._scan", request], Path("/")
+        env["PYTHONPATH"] = os.pathsep.join(os.path.abspath(entry) for entry in sys.path)
+    errors = b""
+
+    async def read_errors() -> None:
+        nonlocal errors
+        errors = await process.stderr.read(_ERROR_BYTES)
+
+    try:
+        async with (
+            supervised(argv, cwd=cwd, env=env, stdin=text is not None) as process,
+            anyio.create_task_group() as tasks,
+        ):
+            tasks.start_soon(read_errors)
+            if text is not None:
+                tasks.start_soon(process.feed, text)
+            async for chunk in process.stdout:
+                results.add(chunk)
+                if results.is_crowded():
+                    await in_thread(results.prune)
+            exit_code = await process.wait()
+    except (OSError, ValueError) as error:
+        raise ToolError(f"Cannot search {query.label}: {error}.") from None
+    # A file that cannot be read also gives this code, but no message.
+    if exit_code > _FAILED or (exit_code == _FAILED and errors):
+        raise _failure(exit_code, errors.decode(errors="replace").strip())
+
+
+def _failure(exit_code: int, message: str) -> ToolError:
+    if "regex" not in message:
+        return ToolError(f"The search failed with exit code {exit_code}. {message}")
+    cause = re.search(r"^error: (.*)", message, re.MULTILINE)
+    return ToolError(
+        f"The pattern is not a valid regular expression: {cause[1] if cause else message}. "
+        r"To match ( ) [ ] { } . * + ? | ^ $ or \ itself, put a backslash before it."
+    )
+
+
+def _rg_arguments(query: Query, folder: Path, glob: Glob) -> list[str]:
+    arguments = ["--no-config", "--no-messages", "--no-ignore-messages", "--color=never"]
+    arguments += ["--hidden", "--no-ignore-dot", "--no-ignore-global"]
+    # A name with a line break in it cannot be shown as one line.
+    arguments += ["--glob=!.git", "--glob=!*\n*"]
+    # Inside a repository this flag would let a .gitignore from above its root apply.
+    if repository_of(folder) is None:
+        arguments.append("--no-require-git")
+    # A type, because --glob would bring ignored files back.
+    if glob.names:
+        arguments += [*(f"--type-add=wanted:{name}" for name in glob.names), "--type=wanted"]
+    if query.pattern is None:
+        return [*arguments, "--files"]
+    arguments += ["--null", "--with-filename", "--line-number", "--no-heading"]
+    arguments += ["--crlf", "--encoding=utf-8", "--engine=auto", f"--max-count={query.limit + 1}"]
+    arguments += [f"--max-columns={LINE_BYTES}", "--max-columns-preview"]
+    return [*arguments, "--regexp", query.pattern]

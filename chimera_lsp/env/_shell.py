@@ -1,0 +1,102 @@
+"""Runs a shell command in flat memory, however much it prints."""
+
+import codecs
+import contextlib
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import anyio
+
+from chimera_lsp import _limits, _secrets
+from chimera_lsp._errors import ToolError
+from chimera_lsp._processes import supervised
+from chimera_lsp.env._environment import CommandResult
+
+# Nobody is there to page, answer or edit, and output that is buffered is lost at a timeout.
+_UNATTENDED = {
+    "PAGER": "cat",
+    "GIT_PAGER": "cat",
+    "MANPAGER": "cat",
+    "EDITOR": "false",
+    "VISUAL": "false",
+    "GIT_EDITOR": "true",
+    "GIT_SEQUENCE_EDITOR": "true",
+    "GIT_TERMINAL_PROMPT": "0",
+    "DEBIAN_FRONTEND": "noninteractive",
+    "TERM": "dumb",
+    "NO_COLOR": "1",
+    "PYTHONUNBUFFERED": "1",
+}
+_NOTE_CHARS = 200
+
+
+class _Excerpt:
+    """The whole of a short text; the head and tail of a long one."""
+
+    def __init__(self) -> None:
+        self._head = ""
+        self._tail = ""
+        self._length = 0
+
+    def add(self, text: str) -> None:
+        self._length += len(text)
+        room = _limits.TOOL_OUTPUT_CHARS // 3 - len(self._head)
+        self._head += text[:room]
+        self._tail = (self._tail + text[room:])[-_limits.TOOL_OUTPUT_CHARS :]
+
+    def text(self) -> str:
+        if self._length <= _limits.TOOL_OUTPUT_CHARS:
+            return self._head + self._tail
+        tail = self._tail[len(self._head) + _NOTE_CHARS - _limits.TOOL_OUTPUT_CHARS :]
+        left_out = self._length - len(self._head) - len(tail)
+        note = f"[{left_out:,} characters left out. To see them, filter the output or save it.]"
+        return f"{self._head}\n{note}\n{tail}"
+
+
+class _LiveOutput:
+    def __init__(self, show: Callable[[str], None]) -> None:
+        self._show = show
+        self._room = _limits.LIVE_OUTPUT_CHARS
+
+    def add(self, text: str) -> None:
+        if self._room < 0:
+            return
+        if shown := text[: self._room]:
+            self._show(shown)
+        self._room -= len(text)
+        if self._room < 0:
+            self._show("\n[Further output is not shown.]\n")
+
+
+async def execute(
+    command: str, workdir: Path, timeout: float, on_output: Callable[[str], None]
+) -> CommandResult:
+    if len(command) > _limits.COMMAND_CHARS:
+        raise ToolError(
+            f"The command is over the limit of {_limits.COMMAND_CHARS:,} characters. "
+            "Write it to a script file and run that."
+        )
+    argv = [shutil.which("bash") or "/bin/sh", "-c", "--", command]
+    env = _secrets.child_environment(_UNATTENDED | {"PWD": str(workdir)})
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    excerpt, live = _Excerpt(), _LiveOutput(on_output)
+
+    def take(text: str) -> None:
+        excerpt.add(text)
+        live.add(text)
+
+    exit_code = None
+    with anyio.move_on_after(timeout):
+        async with contextlib.AsyncExitStack() as stack:
+            try:
+                process = await stack.enter_async_context(
+                    supervised(argv, cwd=workdir, env=env, merge_stderr=True)
+                )
+            except (OSError, ValueError) as error:
+                raise ToolError(f"The command could not start in {workdir}: {error}.") from None
+            async for chunk in process.stdout:
+                take(decoder.decode(chunk))
+            exit_code = await process.wait()
+    take(decoder.decode(b"", final=True))
+    return CommandResult(excerpt.text(), exit_code)
