@@ -1,0 +1,150 @@
+"""Long-lived HTTP connections to one service, and bounded reading from them."""
+
+import asyncio
+import functools
+import json
+import ssl
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass
+from typing import Any, cast
+
+import httpx
+from httpx_sse import EventSource
+
+from chimera_lsp import __version__, _limits
+from chimera_lsp._errors import ProviderError, describe
+from chimera_lsp._threads import in_thread
+from chimera_lsp.providers._address import Address
+from chimera_lsp.providers._checks import TOO_LONG
+from chimera_lsp.providers._failures import ServiceError, one_line
+
+CONNECT_SECONDS = 5
+_IDLE_SECONDS = 120
+
+
+@dataclass
+class _Pool:
+    client: httpx.AsyncClient
+    users: int = 0
+    closing: bool = False
+
+
+class Connection:
+    """Holds one client for each event loop, since a socket belongs to the loop that opened it."""
+
+    def __init__(self, address: Address, headers: dict[str, str]) -> None:
+        self._address = address
+        self._headers = headers | {
+            "content-type": "application/json",
+            "accept-encoding": "identity",
+            "user-agent": f"chimera-lsp/{__version__}",
+        }
+        self._pools: dict[asyncio.AbstractEventLoop, _Pool] = {}
+        self._url = functools.cache(lambda path: httpx.URL(address.url(path)))
+
+    @asynccontextmanager
+    async def request(self, path: str, body: bytes | None) -> AsyncIterator[httpx.Response]:
+        """POST the body, or GET if there is none. Any status but success is a ServiceError."""
+        pool = await self._pool()
+        pool.users += 1
+        try:
+            method = "GET" if body is None else "POST"
+            async with pool.client.stream(method, self._url(path), content=body) as response:
+                response.stream = _Bounded(response, self._address)
+                if not response.is_success:
+                    await response.aread()
+                    text = response.text or response.reason_phrase
+                    raise ServiceError(response.status_code, text, response.headers)
+                yield response
+        finally:
+            pool.users -= 1
+            if pool.closing and not pool.users:
+                await pool.client.aclose()
+
+    async def json(self, path: str, fields: dict[str, Any] | None = None) -> Any:
+        async with self.request(path, json.dumps(fields).encode() if fields else None) as response:
+            return json.loads(await response.aread())
+
+    async def aclose(self) -> None:
+        """Close this loop's client, once the requests that are using it have ended."""
+        if pool := self._pools.pop(asyncio.get_running_loop(), None):
+            pool.closing = True
+            if not pool.users:
+                await pool.client.aclose()
+
+    async def _pool(self) -> _Pool:
+        loop = asyncio.get_running_loop()
+        if loop not in self._pools:
+            for other in list(self._pools):
+                if other.is_closed():
+                    self._pools.pop(other, None)
+            self._pools.setdefault(loop, _Pool(await in_thread(self._new_client)))
+        return self._pools[loop]
+
+    def _new_client(self) -> httpx.AsyncClient:
+        try:
+            return httpx.AsyncClient(
+                headers=self._headers,
+                # Loading certificates is slow. Plain HTTP gets a context that trusts nobody.
+                verify=_certificates()
+                if self._address.is_secure
+                else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+                trust_env=not self._address.is_local,
+                timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
+                limits=httpx.Limits(keepalive_expiry=_IDLE_SECONDS),
+            )
+        except (OSError, ValueError, ImportError, httpx.InvalidURL) as error:
+            raise ProviderError(
+                f"No connection to {self._address} can be set up: {one_line(describe(error))} "
+                "Check SSL_CERT_FILE and the proxy variables, such as HTTPS_PROXY."
+            ) from error
+
+
+@functools.cache
+def _certificates() -> ssl.SSLContext:
+    return httpx.create_ssl_context()
+
+
+class _Bounded(httpx.AsyncByteStream):
+    """Refuses a body, or a single event, that never ends."""
+
+    def __init__(self, response: httpx.Response, address: Address) -> None:
+        self._stream = cast(httpx.AsyncByteStream, response.stream)
+        self._address = address
+        self.unparsed = 0
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        async for chunk in self._stream:
+            self.unparsed += len(chunk)
+            if self.unparsed > _limits.REPLY_CHARS:
+                raise ProviderError(f"{self._address} {TOO_LONG}")
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+
+async def events(response: httpx.Response) -> AsyncGenerator[str, None]:
+    """The data of each event. A server that does not stream gives its whole body as one."""
+    bounded = cast(_Bounded, response.stream)
+    content_type = response.headers.get("content-type", "")
+    if "text/event-stream" in content_type:
+        async with aclosing(EventSource(response).aiter_sse()) as source:
+            async for event in source:
+                bounded.unparsed = 0
+                if event.data and event.event != "ping":
+                    yield event.data
+    elif "ndjson" in content_type:
+        # Not `aiter_lines`, which also splits on U+2028.
+        rest = ""
+        async for text in response.aiter_text():
+            *lines, rest = (rest + text).split("\n")
+            for line in filter(str.strip, lines):
+                bounded.unparsed = 0
+                yield line
+        if rest.endswith("}"):
+            yield rest
+    else:
+        await response.aread()
+        yield response.text

@@ -1,0 +1,171 @@
+"""Chooses a provider and its key from arguments, settings and the environment."""
+
+import os
+import re
+from dataclasses import dataclass, field, replace
+
+from chimera_lsp import _secrets
+from chimera_lsp._errors import ChimeraError, ProviderError
+from chimera_lsp._folders import config_folder
+from chimera_lsp._validation import suggestion
+from chimera_lsp.auth._keys import stored_key
+from chimera_lsp.auth.manager import AuthManager
+from chimera_lsp.providers._address import Address
+from chimera_lsp.providers._failures import from_exception
+from chimera_lsp.providers._managed import ManagedProvider
+from chimera_lsp.providers.base import Provider
+from chimera_lsp.providers.registry import get_provider_factory, list_providers
+from chimera_lsp.settings._layers import CONFIG_FILE, load_user_settings
+from chimera_lsp.settings._schema import Settings
+
+KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
+_MODEL_NAMES = {"anthropic": r"claude-", "openai": r"gpt-\d|o\d"}
+
+
+@dataclass(frozen=True)
+class _Choice:
+    provider: str | None
+    model: str | None
+    base_url: str | None
+    api_key_env: str | None
+    context_window: int | None
+    api_key: str | None = field(default=None, repr=False)
+
+    @classmethod
+    def of(cls, s: Settings) -> "_Choice":
+        return cls(s.provider, s.model, s.base_url, s.api_key_env, s.context_window)
+
+    @property
+    def name(self) -> str | None:
+        return self.provider or ("openai-compatible" if self.base_url else None)
+
+    def over(self, saved: "_Choice") -> "_Choice":
+        """Fill the gaps from settings, unless those are for another service: its key stays there."""
+        if self.name and self.name.casefold() != (saved.name or "").casefold():
+            return self
+        if self.base_url and self.base_url != saved.base_url:
+            return self
+        if self.model and self.model != saved.model:
+            saved = replace(saved, context_window=None)
+        return replace(saved, **{name: value for name, value in vars(self).items() if value})
+
+
+def create_provider(
+    provider_type: str | None = None,
+    *,
+    model: str | None = None,
+    api_key: str | None = None,
+    base_url: str | None = None,
+    auth_manager: AuthManager | None = None,
+    api_key_env: str | None = None,
+    context_window: int | None = None,
+) -> Provider:
+    """A provider. What is not given comes from the user's settings.
+
+    With no provider named anywhere: Anthropic if it has a key, else OpenAI if it has one, else
+    a running Ollama with a model that takes tools.
+    """
+    given = _Choice(provider_type, model, base_url, api_key_env, context_window, api_key)
+    return _create(given.over(_Choice.of(load_user_settings())), auth_manager)
+
+
+def provider_from_settings(settings: Settings, auth_manager: AuthManager | None) -> Provider:
+    """May block, on the keyring, an auth backend or a server's list of models."""
+    return _create(_Choice.of(settings), auth_manager)
+
+
+def registered_name(name: str) -> str:
+    """The provider's name as it was registered, whatever the letter case."""
+    known = list_providers()
+    for candidate in (name, *(other for other in known if other.lower() == name.strip().lower())):
+        if candidate in known:
+            return candidate
+    raise ProviderError(f"No provider is named '{name}'. {suggestion(name, known)}")
+
+
+def _create(choice: _Choice, auth: AuthManager | None) -> Provider:
+    if name := choice.name or _hosted_provider(choice, auth):
+        return _build(registered_name(name), choice, auth)
+    try:
+        provider = _build("ollama", replace(choice, model=None), auth)
+    except ProviderError as error:
+        raise ProviderError(
+            "No model is configured. Do one of these:\n"
+            "- Set ANTHROPIC_API_KEY, or run `chimera-lsp login anthropic`.\n"
+            "- Set OPENAI_API_KEY, or run `chimera-lsp login openai`.\n"
+            f"- Run Ollama with a model that takes tools. {error}\n"
+            f"- Set provider, model and base_url in {config_folder() / CONFIG_FILE}."
+        ) from None
+    return _build("ollama", choice, auth) if choice.model else provider
+
+
+def _hosted_provider(choice: _Choice, auth: AuthManager | None) -> str | None:
+    for name, pattern in _MODEL_NAMES.items():
+        if re.match(pattern, choice.model or "") or choice.api_key_env == KEY_VARIABLES[name]:
+            return name
+    if choice.api_key or choice.api_key_env:
+        # A guess would hand one service's key to another.
+        raise ProviderError(
+            f"A key is given, but not whose it is. Set provider: {', '.join(list_providers())}."
+        )
+    for name, variable in KEY_VARIABLES.items():
+        if os.environ.get(variable, "").strip():
+            return name
+    return next((n for n in KEY_VARIABLES if (auth and auth.has(n)) or stored_key(n)), None)
+
+
+def _key(name: str, choice: _Choice) -> str | None:
+    if choice.api_key:
+        return choice.api_key
+    variable = choice.api_key_env or KEY_VARIABLES.get(name)
+    if variable:
+        _secrets.register_variable(variable)
+        if key := os.environ.get(variable, "").strip():
+            return key
+    if (key := stored_key(name.lower())) or not choice.api_key_env:
+        return key
+    # The name is shown only if it looks like one, in case the key itself was put there.
+    shown = variable if re.fullmatch(r"[A-Z][A-Z0-9_]*", choice.api_key_env) else "a variable"
+    raise ProviderError(
+        f"api_key_env names {shown}, which is not set. It takes a variable's name, not a key: "
+        f"set that variable before starting the editor, or run `chimera-lsp login {name}`."
+    )
+
+
+def _build(name: str, choice: _Choice, auth: AuthManager | None) -> Provider:
+    factory = get_provider_factory(name)
+    if factory is None:
+        raise ProviderError(f"The provider '{name}' is not registered.")
+
+    def build(key: str | None) -> Provider:
+        _secrets.register(key)
+        try:
+            provider = factory(model=choice.model, api_key=key, base_url=choice.base_url)
+        except ChimeraError:
+            raise
+        except Exception as error:
+            raise from_exception(error, f"'{name}'") from error
+        if not isinstance(provider, Provider):
+            raise ProviderError(
+                f"The factory of the provider '{name}' returned {type(provider).__name__}. "
+                "It must return an instance of a Provider subclass."
+            )
+        if hasattr(provider, "_set_window"):
+            provider._set_window = choice.context_window
+        elif _is_local(choice.base_url):
+            vars(provider)["_seller"] = None
+        return provider
+
+    if auth and auth.has(name) and not choice.api_key:
+        return ManagedProvider(name, build, auth, choice.context_window)
+    provider = build(_key(name, choice))
+    if choice.context_window and provider.context_window != choice.context_window:
+        return ManagedProvider(name, lambda _: provider, None, choice.context_window)
+    return provider
+
+
+def _is_local(base_url: str | None) -> bool:
+    try:
+        return Address.parse(base_url or "").is_local
+    except ProviderError:
+        return False

@@ -1,0 +1,58 @@
+"""Prices and window sizes from genai-prices, which is slow to import."""
+
+import functools
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from chimera_lsp._threads import in_thread
+
+if TYPE_CHECKING:
+    from genai_prices.types import PriceCalculation
+
+_PRICED = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+
+
+@dataclass(frozen=True, slots=True)
+class Seller:
+    """Known by its id or its address. With neither, the model's name decides."""
+
+    id: str | None = None
+    address: str | None = None
+
+
+async def load() -> None:
+    """Do the slow first use off the event loop."""
+    if not is_loaded():
+        await in_thread(_warm_up)
+
+
+def is_loaded() -> bool:
+    return _warm_up.cache_info().currsize > 0
+
+
+@functools.cache
+def _warm_up() -> None:
+    _calculate(Seller(), "gpt-5", {})
+
+
+def cost(seller: Seller, model: str, usage: dict[str, int]) -> float | None:
+    calculation = _calculate(seller, model, usage)
+    return float(calculation.total_price) if calculation else None
+
+
+@functools.cache
+def context_window(seller: Seller, model: str) -> int | None:
+    calculation = _calculate(seller, model, {})
+    return calculation.model.context_window if calculation else None
+
+
+def _calculate(seller: Seller, model: str, usage: dict[str, int]) -> "PriceCalculation | None":
+    from genai_prices import Usage, calc_price
+
+    try:
+        tokens = Usage(**{name: usage.get(name, 0) for name in _PRICED})
+        if seller.address:
+            return calc_price(tokens, model, provider_api_url=seller.address)
+        return calc_price(tokens, model, provider_id=seller.id)
+    except (LookupError, ValueError):  # An unknown model, or counts that do not add up.
+        return None
