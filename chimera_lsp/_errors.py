@@ -19,6 +19,15 @@ class ConflictError(ToolError):
         )
 
 
+class UnconfirmedError(ToolError):
+    """A change was sent, and nobody said whether it landed."""
+
+    def __init__(self, path: object) -> None:
+        super().__init__(
+            f"The change to {path} was not confirmed in time. Read it again to see if it landed."
+        )
+
+
 class ProviderError(ChimeraError):
     """The model could not be reached, or refused the request."""
 

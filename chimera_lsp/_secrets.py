@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping
 
 _KEY_VARIABLES = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
+_SEAL_MARK = "\0key:"
 _REDACTED = "[redacted]"
 # Local servers take placeholders such as "none"; hiding those would garble ordinary text.
 _SHORTEST_SECRET = 12
@@ -39,7 +40,7 @@ def unfinished_secret_length(text: str) -> int:
 
 
 def _seal_of(secret: str) -> str:
-    return f"\0key:{hashlib.sha256(secret.encode()).hexdigest()[:16]}\0"
+    return f"{_SEAL_MARK}{hashlib.sha256(secret.encode()).hexdigest()[:16]}\0"
 
 
 def seal(text: str) -> str:
@@ -53,6 +54,11 @@ def unseal(text: str) -> str:
     for secret in _secrets:
         text = text.replace(_seal_of(secret), secret)
     return text
+
+
+def is_sealed(text: str) -> bool:
+    """Whether the text still stands in for a key that this process does not know."""
+    return _SEAL_MARK in text
 
 
 def child_environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:

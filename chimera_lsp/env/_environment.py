@@ -3,7 +3,7 @@
 import copy
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -88,6 +88,10 @@ class Environment(ABC):
     def _unsaved_edits(self) -> list[Path]:
         """Files whose edits by the agent a command would not see."""
         return []
+
+    async def _watch_errors(self, change: FileChange) -> Callable[[], Awaitable[list[str]]] | None:
+        """Call before a change. What it returns lists, afterwards, the errors that it brought."""
+        return None
 
     @abstractmethod
     async def _load(self, path: Path) -> str | None:

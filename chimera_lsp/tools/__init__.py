@@ -1,5 +1,25 @@
 """The agent's tools, and the way to write more."""
 
+from chimera_lsp.tools._bash import bash
+from chimera_lsp.tools._dialogue import ask_user, task, todo
+from chimera_lsp.tools._files import delete_file, edit_file, read_file, write_file
+from chimera_lsp.tools._find import list_files, search
 from chimera_lsp.tools._tool import tool
+from chimera_lsp.tools._worktrees import enter_worktree, exit_worktree
 
-__all__ = ["tool"]
+__all__ = ["AGENT_TOOLS", "tool"]
+
+AGENT_TOOLS = [
+    read_file,
+    write_file,
+    edit_file,
+    bash,
+    search,
+    list_files,
+    ask_user,
+    delete_file,
+    todo,
+    task,
+    enter_worktree,
+    exit_worktree,
+]

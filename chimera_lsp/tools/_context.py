@@ -1,10 +1,12 @@
 """What a tool may use while it prepares and runs."""
 
+import zlib
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
+from chimera_lsp._changes import plain
 from chimera_lsp.env._environment import Environment
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.wire.types import WireMessage
@@ -12,19 +14,28 @@ from chimera_lsp.wire.types import WireMessage
 
 @dataclass(frozen=True, slots=True)
 class Worktree:
-    path: Path
+    path: str
+    workdir: str
     branch: str
     base_commit: str
 
 
-@dataclass
-class Workbench:
+def fingerprint(text: str) -> int:
+    """The same for a file on disk and in a buffer."""
+    return zlib.crc32(plain(text).removesuffix("\n").encode(errors="replace"))
+
+
+class Workbench(Protocol):
     """What tools keep from call to call within one conversation."""
 
-    seen: dict[Path, int] = field(default_factory=dict)
-    """A hash of each file's text as the model last saw it."""
-    todos: list[dict[str, str]] = field(default_factory=list)
-    worktree: Worktree | None = None
+    @property
+    def todos(self) -> list[dict[str, str]]: ...
+    @property
+    def worktree(self) -> Worktree | None: ...
+    def set_todos(self, todos: list[dict[str, str]]) -> None: ...
+    def set_worktree(self, worktree: Worktree | None) -> None: ...
+    def mark_seen(self, path: Path, text: str) -> None: ...
+    def changed_since_seen(self, path: Path, text: str) -> bool: ...
 
 
 class Announce(Protocol):
@@ -34,6 +45,8 @@ class Announce(Protocol):
 @dataclass(frozen=True)
 class ToolContext:
     env: Environment
+    root: Path
+    """The project's folder, which differs from `env.workdir` in a worktree."""
     workbench: Workbench
     output_chars: int
     """How long a result may be, given the model's window."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar, overload
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
-from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaValue
 from pydantic_core import core_schema
 
 from chimera_lsp._changes import FileChange
@@ -67,6 +67,23 @@ class _LeanSchema(GenerateJsonSchema):
         if schema.get("default"):
             return super().default_schema(schema)
         return self.generate_inner(schema["schema"])
+
+    def generate(
+        self, schema: core_schema.CoreSchema, mode: JsonSchemaMode = "validation"
+    ) -> JsonSchemaValue:
+        # Several local servers do not follow references, so they are written out where possible.
+        full = super().generate(schema, mode)
+        definitions = full.get("$defs", {})
+        if "$ref" in json.dumps(definitions):
+            return full
+        full.pop("$defs", None)
+
+        def inlined(node: dict[str, Any]) -> dict[str, Any]:
+            name = node.pop("$ref", "").rpartition("/")[2]
+            return {**definitions.get(name, {}), **node}
+
+        lean: JsonSchemaValue = json.loads(json.dumps(full), object_hook=inlined)
+        return lean
 
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
         full = super().model_schema(schema)

@@ -1,0 +1,88 @@
+"""The agent as a library."""
+
+import uuid
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import anyio
+
+from chimera_lsp._threads import run_sync
+from chimera_lsp.agent._attachments import Prompt
+from chimera_lsp.agent._conversation import Conversation
+from chimera_lsp.agent._run import Run, Setup
+from chimera_lsp.agent._turn import AgentResult, Turn
+from chimera_lsp.env import Environment, LocalEnvironment
+from chimera_lsp.hooks.emitter import HookEmitter
+from chimera_lsp.hooks.events import HookEvent
+from chimera_lsp.permissions import Permissions
+from chimera_lsp.providers.base import Provider
+from chimera_lsp.tools import AGENT_TOOLS
+from chimera_lsp.tools._tool import Tool, tool
+from chimera_lsp.wire.wire import Wire
+
+
+@dataclass
+class LoopConfig:
+    wire: Wire | None = None
+    hook_emitter: HookEmitter | None = None
+    permissions: Permissions | None = None
+    """With None, tools run unasked."""
+    approval_timeout: float | None = 30.0
+    """Seconds to wait for an approval or an answer. None waits for ever."""
+
+
+class ReAct:
+    """Call the model, run the tools that it asks for, and repeat until it asks for none."""
+
+    def __init__(self, max_steps: int = 50, config: LoopConfig | None = None) -> None:
+        if max_steps < 1:
+            raise ValueError("max_steps must be at least 1")
+        self.max_steps = max_steps
+        self.config = config or LoopConfig()
+
+
+class Agent:
+    def __init__(
+        self,
+        provider: Provider,
+        tools: Iterable[Tool | Callable[..., Any]] | None = None,
+        loop: ReAct | None = None,
+    ) -> None:
+        self.provider = provider
+        given = AGENT_TOOLS if tools is None else tools
+        self.tools = [each if isinstance(each, Tool) else tool(each) for each in given]
+        self.loop = loop or ReAct()
+
+    def run(self, task: str, env: Environment | None = None) -> AgentResult:
+        """Carry out a task in a new conversation, by default in the current folder."""
+
+        async def run_and_close() -> AgentResult:
+            try:
+                return await self.async_run(task, env)
+            finally:
+                with anyio.CancelScope(shield=True):
+                    await self.provider.aclose()
+
+        return run_sync(run_and_close())
+
+    async def async_run(self, task: str, env: Environment | None = None) -> AgentResult:
+        env = env or LocalEnvironment(".")
+        config = self.loop.config
+        setup = Setup(
+            provider=self.provider,
+            tools={each.name: each for each in self.tools},
+            hooks=config.hook_emitter or HookEmitter(),
+            permissions=config.permissions,
+            workspace=(env.workdir,),
+            max_steps=self.loop.max_steps,
+            approval_timeout=config.approval_timeout,
+        )
+
+        async def unchanging() -> Setup:
+            return setup
+
+        run = Run(Conversation(uuid.uuid4().hex[:12]), env, config.wire, unchanging)
+        result = await Turn(run, Prompt(task)).complete()
+        await run.emit(HookEvent.SESSION_END, reason="finished")
+        return result

@@ -1,0 +1,93 @@
+"""Puts the files that a prompt refers to in front of the model."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from chimera_lsp._changes import plain, split_lines
+from chimera_lsp._errors import ToolError
+from chimera_lsp.agent._prompt import fenced
+from chimera_lsp.agent._run import Run
+from chimera_lsp.tools._files import excerpt
+from chimera_lsp.wire.types import Notice
+
+_MENTION = re.compile(r"""(?<![\w@])@(?:"([^"\n]+)"|(\S+))""")
+_LINES_ABOVE_SELECTION = 30
+_LEAST_ROOM = 500
+_FOLDER_ENTRIES = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    path: Path
+    lines: tuple[int, int] | None = None
+    """The first and last selected line, counted from 1."""
+    text: str | None = None
+    """The text of a buffer that has no file."""
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    text: str
+    attachments: tuple[Attachment, ...] = ()
+    expansion: str | None = None
+    """What the model gets in place of `text`, such as the body of a /command."""
+
+    @property
+    def body(self) -> str:
+        return self.text if self.expansion is None else self.expansion
+
+
+async def attach(prompt: Prompt, run: Run) -> tuple[list[str], list[Path]]:
+    """The sections that go before the prompt, and the files that they show."""
+    wanted = list(dict.fromkeys(prompt.attachments))
+    given = {attachment.path for attachment in wanted}
+    wanted += [Attachment(path) for path in _mentioned(prompt.body, run) if path not in given]
+    sections, paths, hides = [], [], run.hider()
+    for attachment in wanted:
+        room = max(_LEAST_ROOM, min(run.output_chars, run.window // len(wanted)))
+        try:
+            if hides(attachment.path):
+                raise ToolError("A permission rule covers it.")
+            sections.append(await _section(attachment, run, room))
+            paths.append(attachment.path)
+        except ToolError as error:
+            label = run.env._label(attachment.path)
+            run.send(Notice(f"{label} was not attached. {error}", "warning"))
+    return sections, paths
+
+
+def _mentioned(text: str, run: Run) -> list[Path]:
+    """Files named by @path. One outside the workspace is left for the model to ask for."""
+    found, unsaved = [], run.env._unsaved_texts()
+    for quoted, bare in _MENTION.findall(text):
+        for name in filter(None, (quoted or bare, bare.rstrip(".,;:!?)]}'\"`"))):
+            path = run.env._resolve(name.replace("\0", ""))
+            if run.is_inside(path) and (os.path.exists(path) or path in unsaved):
+                found.append(path)
+                break
+    return list(dict.fromkeys(found))
+
+
+async def _section(attachment: Attachment, run: Run, room: int) -> str:
+    env, path = run.env, attachment.path
+    label = env._label(path)
+    if attachment.text is None and path.is_dir():
+        listing = await env._list_files(path, None, hides=run.hider(), limit=_FOLDER_ENTRIES)
+        names = "\n".join(listing.lines)[:room]
+        return f"{'Some files' if listing.truncated else 'Files'} in {label}:\n{fenced(names)}"
+    text = await env._load(path) if attachment.text is None else attachment.text
+    if text is None:
+        raise ToolError("It does not exist.")
+    run.conversation.mark_seen(path, text)
+    if attachment.lines is None:
+        return f"File {label}:\n{fenced(excerpt(text, 1, None, room))}"
+    first, last = attachment.lines
+    selected = "".join(split_lines(plain(text))[first - 1 : last])[: room // 2]
+    room -= len(selected)
+    start = 1 if len(text) <= room else max(1, first - _LINES_ABOVE_SELECTION)
+    return (
+        f"File {label}:\n{fenced(excerpt(text, start, None, room))}\n"
+        f"The user selected lines {first}-{last}:\n{fenced(selected)}"
+    )

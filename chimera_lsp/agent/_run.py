@@ -1,0 +1,154 @@
+"""What the parts of a running turn share."""
+
+import uuid
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from chimera_lsp import _limits
+from chimera_lsp._messages import ToolSpec
+from chimera_lsp.agent._conversation import Conversation
+from chimera_lsp.env import Environment
+from chimera_lsp.env._environment import Hides
+from chimera_lsp.hooks.emitter import HookEmitter, get_global_emitter
+from chimera_lsp.hooks.events import HookEvent
+from chimera_lsp.hooks.hook_types import HookOutput
+from chimera_lsp.permissions import Permissions
+from chimera_lsp.providers.base import Provider
+from chimera_lsp.sessions._undo import UndoLog
+from chimera_lsp.tools._tool import Tool
+from chimera_lsp.wire.types import Notice, WireMessage
+from chimera_lsp.wire.wire import Wire
+
+_EVENTS_OUTSIDE_THE_LOOP = frozenset(
+    {
+        HookEvent.CONFIG_CHANGE,
+        HookEvent.CWD_CHANGED,
+        HookEvent.FILE_CHANGED,
+        HookEvent.INSTRUCTIONS_LOADED,
+        HookEvent.SETUP,
+        HookEvent.WORKTREE_CREATE,
+        HookEvent.WORKTREE_REMOVE,
+    }
+)
+_NO_OPINION = HookOutput()
+
+
+async def emit_and_show(
+    hooks: HookEmitter, send: Callable[[WireMessage], None], event: HookEvent, **fields: Any
+) -> HookOutput:
+    """Fire an event, and show what its hooks want the user to see."""
+    emitters = [hooks]
+    if event in _EVENTS_OUTSIDE_THE_LOOP and get_global_emitter() is not hooks:
+        emitters.insert(0, get_global_emitter())
+    for emitter in emitters:
+        output = await emitter.emit(event, **fields)
+        for warning in output.warnings:
+            send(Notice(warning, "warning"))
+        if output.system_message:
+            send(Notice(output.system_message))
+    return output
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What settings and plugins decide. A turn asks for it anew before each step and call."""
+
+    provider: Provider
+    tools: Mapping[str, Tool]
+    hooks: HookEmitter
+    permissions: Permissions | None
+    workspace: tuple[Path, ...]
+    max_steps: int
+    max_cost: float | None = None
+    approval_timeout: float | None = None
+
+    @cached_property
+    def specs(self) -> list[ToolSpec]:
+        return [tool.spec for tool in self.tools.values()]
+
+
+@dataclass
+class Tally:
+    """What a turn has done so far, its subagents included."""
+
+    turn_id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
+    cost: float = 0.0
+    changed_files: dict[Path, None] = field(default_factory=dict)
+
+
+@dataclass
+class Run:
+    conversation: Conversation
+    home: Environment
+    """The environment at the project's folder. `env` follows the conversation into a worktree."""
+    wire: Wire | None
+    current_setup: Callable[[], Awaitable[Setup]]
+    undo: UndoLog | None = None
+    tally: Tally = field(default_factory=Tally)
+    parent: "Run | None" = None
+    relay: Callable[[WireMessage], None] | None = None
+    """Takes a subagent's messages in place of the Wire."""
+    _setup: Setup | None = None
+
+    @property
+    def setup(self) -> Setup:
+        assert self._setup is not None
+        return self._setup
+
+    async def refresh(self) -> None:
+        self._setup = await self.current_setup()
+
+    @property
+    def env(self) -> Environment:
+        worktree = self.conversation.worktree
+        return self.home._moved_to(Path(worktree.workdir)) if worktree else self.home
+
+    @property
+    def workspace(self) -> tuple[Path, ...]:
+        worktree = self.conversation.worktree
+        return (*([Path(worktree.workdir)] if worktree else []), *self.setup.workspace)
+
+    @property
+    def window(self) -> int:
+        stated = self.setup.provider.context_window
+        return min(stated, self.conversation.overflowed_at or stated)
+
+    @property
+    def output_chars(self) -> int:
+        """At about four characters a token, one result may fill a quarter of the window."""
+        return min(_limits.TOOL_OUTPUT_CHARS, max(self.window, 1000))
+
+    def is_inside(self, path: Path) -> bool:
+        return any(path.is_relative_to(folder) for folder in self.workspace)
+
+    def hider(self) -> Hides:
+        if self.setup.permissions is None:
+            return lambda path: False
+        return self.setup.permissions._hider(self.env.workdir, self.workspace)
+
+    def send(self, message: WireMessage) -> None:
+        if self.relay:
+            self.relay(message)
+        elif self.wire:
+            self.wire.send(message)
+
+    async def emit(self, event: HookEvent, **fields: Any) -> HookOutput:
+        if self._setup is None or not (
+            event in _EVENTS_OUTSIDE_THE_LOOP or self._setup.hooks._has_subscribers(event)
+        ):
+            return _NO_OPINION
+        if "messages" in fields:
+            fields["messages"] = tuple(fields["messages"])
+        fields |= {"session_id": self.conversation.session_id, "cwd": str(self.env.workdir)}
+        return await emit_and_show(self._setup.hooks, self.send, event, **fields)
+
+    def charge(self, usage: dict[str, int]) -> None:
+        cost = self.setup.provider.cost(usage)
+        self.tally.cost += cost or 0.0
+        outermost = self
+        while outermost.parent:
+            outermost = outermost.parent
+        outermost.conversation.add_cost(cost)

@@ -1,0 +1,166 @@
+"""One step: a model call and the tool calls that it asks for."""
+
+import uuid
+from dataclasses import replace
+
+from chimera_lsp._errors import ChimeraError, ContextOverflowError, ProviderError, describe
+from chimera_lsp._messages import Message, Response, ToolCall
+from chimera_lsp.agent._compaction import FULL, compact
+from chimera_lsp.agent._pipeline import CallState, Pipeline
+from chimera_lsp.agent._prompt import system_prompt
+from chimera_lsp.agent._run import Run
+from chimera_lsp.hooks.events import HookEvent
+from chimera_lsp.providers.base import StreamListener
+from chimera_lsp.wire.types import (
+    Notice,
+    StatusUpdate,
+    StepBegin,
+    StepEnd,
+    TextDelta,
+    ThinkingDelta,
+)
+
+_OVERFLOW_RETRIES = 3
+
+
+class _Relay(StreamListener):
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self.text: list[str] = []
+
+    def on_text(self, text: str) -> None:
+        self.text.append(text)
+        self._run.send(TextDelta(text))
+
+    def on_thinking(self, text: str) -> None:
+        self._run.send(ThinkingDelta(text))
+
+    def on_notice(self, text: str) -> None:
+        self._run.send(Notice(text, "warning"))
+
+
+class Stepper:
+    def __init__(self, run: Run, pipeline: Pipeline) -> None:
+        self._run = run
+        self._pipeline = pipeline
+        self._system = Message("system")
+        self._may_compact_early = True
+        self.steps = 0
+        self.tool_calls = 0
+        self.output = ""
+
+    async def step(self) -> tuple[Response, list[CallState]]:
+        """Sends one StepBegin, one StatusUpdate and one StepEnd, however the step ends."""
+        run = self._run
+        self.steps += 1
+        run.send(StepBegin(self.steps))
+        reply, states = Response(), []
+        try:
+            try:
+                reply = await self._call_model()
+                states = [CallState(call, call.arguments) for call in reply.tool_calls]
+                self.tool_calls += len(states)
+            finally:
+                run.send(self._status(reply))
+            await self._pipeline.run_calls(states)
+            return reply, states
+        finally:
+            last = states[-1] if states else None
+            about = (last.call.name, last.arguments, last.result) if last else ()
+            run.send(StepEnd(self.steps, *about))
+
+    async def _call_model(self) -> Response:
+        run, conversation = self._run, self._run.conversation
+        await self._compact_if_full()
+        hooks = await run.emit(HookEvent.PRE_TURN, step=self.steps, messages=conversation.messages)
+        if not hooks.continue_execution:
+            raise ChimeraError(f"A hook ended the turn: {hooks.reason or 'it gave no reason.'}")
+        if hooks.additional_context:
+            conversation.add_note(hooks.additional_context)
+        relay = _Relay(run)
+        try:
+            reply = await self._stream(relay)
+        except BaseException as error:
+            # The user has read this much, so the model should know that it said it.
+            if said := "".join(relay.text).strip():
+                self._keep(Response(said))
+            if isinstance(error, Exception):
+                await self._announce_reply(Response(said), describe(error))
+            raise
+        reply = replace(reply, tool_calls=_with_distinct_ids(reply))
+        run.charge(reply.usage)
+        try:
+            await self._announce_reply(reply, None)
+        except BaseException:
+            self._keep(Response(reply.content))
+            raise
+        self._keep(reply)
+        return reply
+
+    def _keep(self, reply: Response) -> None:
+        if reply.content.strip() or reply.tool_calls:
+            self._run.conversation.add_reply(reply)
+        if reply.content.strip():
+            self.output = reply.content
+
+    async def _announce_reply(self, reply: Response, error: str | None) -> None:
+        if self._run.setup.hooks._has_subscribers(HookEvent.POST_TURN):
+            said = [] if error else [Message("assistant", reply.content, tuple(reply.tool_calls))]
+            await self._run.emit(
+                HookEvent.POST_TURN,
+                step=self.steps,
+                messages=[*self._run.conversation.messages, *said],
+                output=reply.content,
+                usage=reply.usage,
+                error=error,
+            )
+
+    async def _compact_if_full(self) -> None:
+        run = self._run
+        if self._may_compact_early and run.conversation.context_tokens > run.window * FULL:
+            try:
+                await compact(run, "auto")
+            except ProviderError as error:
+                self._may_compact_early = False
+                run.send(Notice(f"The conversation could not be compacted. {error}", "warning"))
+
+    async def _stream(self, relay: _Relay) -> Response:
+        run, conversation, setup = self._run, self._run.conversation, self._run.setup
+        text = system_prompt(run.home.workdir, conversation.root_rules)
+        if text != self._system.content:
+            self._system = Message("system", text)
+        tools = setup.specs if setup.provider.supports_tool_use and setup.specs else None
+        retries = _OVERFLOW_RETRIES
+        while True:
+            try:
+                return await setup.provider.stream(
+                    [self._system, *conversation.messages], tools, relay
+                )
+            except ContextOverflowError as error:
+                conversation.note_overflow()
+                retries -= 1
+                if retries < 0 or not await compact(run, "overflow"):
+                    raise ContextOverflowError(
+                        f"{error} Compacting cannot make it fit: shorten the prompt, or use a "
+                        "model with a larger window."
+                    ) from None
+
+    def _status(self, reply: Response) -> StatusUpdate:
+        conversation, provider = self._run.conversation, self._run.setup.provider
+        metadata = {
+            "model": provider.model_name,
+            "price_known": conversation.price_known,
+            **reply.usage,
+        }
+        tokens = reply.usage.get("input_tokens") or conversation.context_tokens
+        return StatusUpdate(
+            tokens, provider.context_window, conversation.cost, self.steps, metadata
+        )
+
+
+def _with_distinct_ids(reply: Response) -> list[ToolCall]:
+    calls: dict[str, ToolCall] = {}
+    for call in reply.tool_calls:
+        call_id = call.id if call.id and call.id not in calls else f"call_{uuid.uuid4().hex[:12]}"
+        calls[call_id] = replace(call, id=call_id)
+    return list(calls.values())

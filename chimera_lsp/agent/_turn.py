@@ -1,0 +1,192 @@
+"""A turn: one request from the user, carried through to its end."""
+
+import json
+import logging
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import anyio
+
+from chimera_lsp import _limits
+from chimera_lsp._errors import ChimeraError, ToolError, describe
+from chimera_lsp._messages import Response
+from chimera_lsp._secrets import redact
+from chimera_lsp.agent._approval import require_no_veto
+from chimera_lsp.agent._attachments import Prompt
+from chimera_lsp.agent._intake import begin_session, take_prompt
+from chimera_lsp.agent._pipeline import CallState, Pipeline
+from chimera_lsp.agent._rules import RulesFiles
+from chimera_lsp.agent._run import Run
+from chimera_lsp.agent._step import Stepper
+from chimera_lsp.agent._subagent import subagent_run
+from chimera_lsp.hooks.events import HookEvent
+from chimera_lsp.wire.types import Notice, PromptJoined, TurnBegin, TurnEnd, TurnStatus
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class AgentResult:
+    output: str
+    steps: int
+    tool_calls_total: int
+    cost: float
+    success: bool
+    error: str | None = None
+
+
+class _LimitReached(ChimeraError):
+    def __init__(self, limit: str) -> None:
+        super().__init__(f"Stopped at {limit}. Send another prompt to continue.")
+
+
+class Turn:
+    def __init__(self, run: Run, prompt: Prompt) -> None:
+        self.id = run.tally.turn_id
+        self.end = TurnEnd(self.id, status="cancelled")
+        """Final once `complete` has returned."""
+        self._run = run
+        self._prompt = prompt
+        self._scope = anyio.CancelScope()
+        self._joining: list[Prompt] = []
+        self._takes_prompts = True
+        self._rules = RulesFiles(run)
+        self._stepper = Stepper(run, Pipeline(run, self._rules, _delegate))
+        self._failures: Counter[str] = Counter()
+        self._objections = 0
+
+    def cancel(self) -> None:
+        self._takes_prompts = False
+        self._scope.cancel()
+
+    def join(self, prompt: Prompt) -> bool:
+        """Add a prompt at the next step. Returns False if the turn is too near its end."""
+        if self._takes_prompts:
+            self._joining.append(prompt)
+        return self._takes_prompts
+
+    async def complete(self) -> AgentResult:
+        run, stepper, end = self._run, self._stepper, self.end
+        run.send(TurnBegin(self.id, self._prompt.text))
+        try:
+            with self._scope:
+                await self._work_and_report()
+        finally:
+            self._takes_prompts = False
+            for prompt in self._joining:
+                run.send(Notice(f"The turn ended before this was sent: {prompt.text}", "warning"))
+            end.steps, end.output = stepper.steps, redact(stepper.output)
+            end.changed_files = [str(path) for path in run.tally.changed_files]
+            run.send(end)
+        success = end.status == "completed"
+        return AgentResult(
+            end.output, end.steps, stepper.tool_calls, run.tally.cost, success, end.error
+        )
+
+    async def _work_and_report(self) -> None:
+        try:
+            await self._work()
+            self.end.status = "completed"
+        except Exception as error:
+            if not isinstance(error, ChimeraError):
+                _log.exception("The turn failed")
+            self._takes_prompts = False
+            status: TurnStatus = "limit" if isinstance(error, _LimitReached) else "failed"
+            self.end.status, self.end.error = status, redact(describe(error))
+            if self._run.parent is None:
+                await self._run.emit(HookEvent.STOP_FAILURE, status=status, error=self.end.error)
+
+    async def _work(self) -> None:
+        run = self._run
+        await run.refresh()
+        run.conversation.close_open_calls()
+        if run.parent is None:
+            await begin_session(run)
+            await self._rules.load_root()
+            await take_prompt(run, self._prompt, self._rules)
+        else:
+            run.conversation.add_prompt(self._prompt.text, self._prompt.text)
+        while True:
+            await run.refresh()
+            self._check_limits()
+            await self._take_joining_prompts()
+            reply, calls = await self._stepper.step()
+            if calls:
+                self._check_repeats(calls)
+            elif await self._may_stop(reply):
+                self._takes_prompts = False
+                return
+
+    def _check_limits(self) -> None:
+        run, setup = self._run, self._run.setup
+        if self._stepper.steps >= setup.max_steps:
+            raise _LimitReached(f"max_steps ({setup.max_steps})")
+        if setup.max_cost is not None:
+            if run.tally.cost >= setup.max_cost:
+                raise _LimitReached(f"max_cost (${setup.max_cost:g})")
+            if self._stepper.steps == 1 and not run.conversation.price_known:
+                run.send(Notice("max_cost cannot hold: the model's price is unknown.", "warning"))
+
+    async def _take_joining_prompts(self) -> None:
+        while self._joining:
+            prompt = self._joining[0]
+            try:
+                await take_prompt(self._run, prompt, self._rules)
+                self._run.send(PromptJoined(prompt.text))
+            except ChimeraError as error:
+                self._run.send(Notice(str(error), "warning"))
+            del self._joining[0]
+
+    def _check_repeats(self, calls: list[CallState]) -> None:
+        for state in calls:
+            if state.changed_something:
+                self._failures.clear()
+            elif state.status != "ok":
+                call = json.dumps([state.call.name, state.arguments], sort_keys=True, default=str)
+                self._failures[call] += 1
+                if self._failures[call] >= _limits.REPEATED_FAILURES:
+                    raise ChimeraError(
+                        f"The model repeated the same failing {state.call.name} call "
+                        f"{self._failures[call]} times. Its last result: {state.result[:300]}"
+                    )
+
+    async def _may_stop(self, reply: Response) -> bool:
+        run = self._run
+        if reply.stop_reason == "pause" or self._joining:
+            return False
+        if reply.stop_reason == "length":
+            raise _LimitReached("the model's output limit")
+        if reply.stop_reason == "refusal":
+            raise ChimeraError("The model refused this request.")
+        if run.parent is not None:
+            return True
+        if not reply.content.strip():
+            run.send(Notice("The model ended with an empty reply."))
+        hooks = await run.emit(
+            HookEvent.STOP,
+            output=reply.content,
+            stop_hook_active=self._objections > 0,
+            messages=run.conversation.messages,
+        )
+        if hooks.continue_execution:
+            return not self._joining
+        if self._objections == _limits.STOP_OBJECTIONS:
+            raise _LimitReached(f"the cap of {self._objections} objections by a stop hook")
+        self._objections += 1
+        objection = f"A hook says that the work is not done: {hooks.reason or 'keep going.'}"
+        run.send(Notice(objection))
+        run.conversation.add_note(objection)
+        return False
+
+
+async def _delegate(run: Run, call_id: str, prompt: str, show: Callable[[str], None]) -> str:
+    child = subagent_run(run, call_id, show)
+    require_no_veto(await run.emit(HookEvent.SUBAGENT_START, prompt=prompt))
+    turn = Turn(child, Prompt(prompt))
+    await turn.complete()
+    end = turn.end
+    await run.emit(HookEvent.SUBAGENT_STOP, prompt=prompt, output=end.output, status=end.status)
+    if end.status != "completed":
+        raise ToolError(f"The subagent did not finish. {end.error}\n{end.output}".strip())
+    return end.output

@@ -1,0 +1,59 @@
+"""The tools that are free in every mode: asking, planning and delegating."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from chimera_lsp.hooks.events import HookEvent
+from chimera_lsp.tools._context import ToolContext
+from chimera_lsp.tools._tool import Action, Arguments, define_tool
+from chimera_lsp.wire.types import TodoUpdate
+
+
+class _Question(Arguments):
+    question: str = Field(min_length=1)
+    choices: list[str] | None = None
+
+
+class _Item(Arguments):
+    text: str
+    status: Literal["pending", "in_progress", "completed"] = "pending"
+
+
+class _Todo(Arguments):
+    items: list[_Item]
+
+
+class _Task(Arguments):
+    prompt: str = Field(min_length=1)
+
+
+@define_tool("ask_user", "Ask the user what you cannot find out yourself.", _Question)
+async def ask_user(arguments: _Question, context: ToolContext) -> Action:
+    async def run() -> str:
+        return await context.ask(arguments.question, arguments.choices or None)
+
+    return Action("free", run)
+
+
+@define_tool("todo", "Set the whole todo list, for work of many steps.", _Todo)
+async def todo(arguments: _Todo, context: ToolContext) -> Action:
+    async def run() -> str:
+        earlier = {item["text"]: item["status"] for item in context.workbench.todos}
+        items = [item.model_dump() for item in arguments.items]
+        context.workbench.set_todos(items)
+        context.send(TodoUpdate(items))
+        for item in arguments.items:
+            if item.text not in earlier:
+                await context.announce(HookEvent.TASK_CREATED, task=item.text)
+            if item.status == "completed" != earlier.get(item.text):
+                await context.announce(HookEvent.TASK_COMPLETED, task=item.text)
+        done = sum(item.status == "completed" for item in arguments.items)
+        return f"{done} of {len(items)} done."
+
+    return Action("free", run)
+
+
+@define_tool("task", "Give a large, separate job to a subagent that sees only this prompt.", _Task)
+async def task(arguments: _Task, context: ToolContext) -> Action:
+    return Action("free", lambda: context.delegate(arguments.prompt))
