@@ -40,7 +40,7 @@ class _Choice:
         return self.provider or ("openai-compatible" if self.base_url else None)
 
     def over(self, saved: "_Choice") -> "_Choice":
-        """Fill the gaps from settings, unless those are for another service: its key stays there."""
+        """Fill the gaps from settings, unless those, and so their key, are another service's."""
         if self.name and self.name.casefold() != (saved.name or "").casefold():
             return self
         if self.base_url and self.base_url != saved.base_url:
@@ -120,8 +120,8 @@ def _key(name: str, choice: _Choice) -> str | None:
     variable = choice.api_key_env or KEY_VARIABLES.get(name)
     if variable:
         _secrets.register_variable(variable)
-        if key := os.environ.get(variable, "").strip():
-            return key
+        if exported := os.environ.get(variable, "").strip():
+            return exported
     if (key := stored_key(name.lower())) or not choice.api_key_env:
         return key
     # The name is shown only if it looks like one, in case the key itself was put there.

@@ -195,7 +195,7 @@ class HttpProvider(Provider):
                         before = (reply.size, reply.stop_reason, reply.ended)
                         self._take(data, reply, shown)
                         if (reply.size, reply.stop_reason, reply.ended) != before:
-                            wait = _USAGE_SECONDS if reply.stop_reason else silence
+                            wait: float = _USAGE_SECONDS if reply.stop_reason else silence
                             wait = _CLOSING_SECONDS if reply.ended else wait
                             patience.deadline = anyio.current_time() + wait
         except httpx.TransportError:

@@ -118,7 +118,7 @@ class ShownOnce:
             self._matched += len(text)
         else:
             earlier, whole, self._earlier = self._earlier, "".join(self._pieces), ""
-            same = os.path.commonprefix([earlier, whole])
+            same = os.path.commonprefix([earlier, whole])  # noqa: RUF071
             if same == earlier:
                 self._show(whole[len(same) :])
             else:

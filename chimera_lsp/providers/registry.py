@@ -29,7 +29,7 @@ _factories = dict(_BUILT_IN)
 
 
 def register_provider(name: str, factory: _Factory) -> None:
-    """The factory is called with the keywords `model`, `api_key` and `base_url`; any may be None."""
+    """The factory gets the keywords `model`, `api_key` and `base_url`; any may be None."""
     if not isinstance(name, str) or not name or not callable(factory):
         raise TypeError("register_provider takes a name and a callable that returns a Provider.")
     _factories[name] = factory
