@@ -1,0 +1,181 @@
+"""A tool call as rules see it."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from chimera_lsp import _folders
+from chimera_lsp.permissions._mentions import Mention, mentions, redirected_writes
+from chimera_lsp.permissions._path_pattern import escape, real_path
+from chimera_lsp.permissions._proposals import propose
+from chimera_lsp.permissions._rules import GROUPS, Rule, check_rule
+from chimera_lsp.permissions._script import Script, read_script
+from chimera_lsp.permissions._wrappers import Command, inner, program_of
+
+_PROTECTED = (".git", _folders.PROJECT_FOLDER)
+
+
+def roots_of(workdir: Path, workspace: Iterable[Path]) -> list[str]:
+    """The folders that a relative glob starts from."""
+    return list(dict.fromkeys(map(str, (*workspace, workdir))))
+
+
+def _marked(path: str) -> str:
+    return f"{path.rstrip('/')}/" if os.path.isdir(path) else path
+
+
+@dataclass(frozen=True)
+class Operation:
+    tool_name: str
+    kind: Literal["free", "read", "edit", "command", "other"]
+    workdir: Path
+    workspace: tuple[Path, ...]
+    """The folders that count as inside."""
+    paths: tuple[Path, ...] = ()
+    """With links resolved."""
+    command: str | None = None
+    named: tuple[Path, ...] = ()
+    """The same paths as the call spelled them, since a deny or ask rule may cover a link's name."""
+
+    @cached_property
+    def script(self) -> Script:
+        return read_script(self.command or "")
+
+    def is_caught_by(self, rule: Rule) -> bool:
+        """Whether a deny or ask rule applies."""
+        if rule.command is not None:
+            return any(map(rule.command.catches, self._all_commands))
+        if rule.path is not None and self.command is not None:
+            if rule.is_on_reading and not rule.guards_content:
+                return False
+            covers = rule.path.within(self._roots)
+            return any(map(covers, self._mentioned if rule.is_on_reading else self._at_risk))
+        if not (self._is_named_by(rule) or (self.kind == "edit" and rule.guards_content)):
+            return False
+        return rule.path is None or any(map(rule.path.within(self._roots), self._spellings))
+
+    def may_be_caught_by(self, rule: Rule) -> bool:
+        """Whether a deny or ask rule might apply to what cannot be known before it runs."""
+        if rule.command is None or self.command is None:
+            return False
+        guesses = (rule.command.catches(command, guessing=True) for command in self._unsure)
+        return self.script.opaque or any(guesses)
+
+    def allowed_by(self, rules: Sequence[Rule]) -> list[Rule]:
+        """The rules that together allow all of it, or none."""
+        rules = [rule for rule in rules if self._is_named_by(rule)]
+        if whole := [rule for rule in rules if rule.command is None and rule.path is None]:
+            return whole[:1]
+        if not rules or (self.command is not None and self.script.obstacle):
+            return []
+        if self.command is not None:
+            found = [_rule_for(command, rules) for command in self.script.commands]
+        else:
+            tests = [(rule, rule.path.within(self._roots)) for rule in rules if rule.path]
+            paths = [_marked(str(path)) for path in self.paths]
+            found = [next((rule for rule, covers in tests if covers(p)), None) for p in paths]
+        return list(dict.fromkeys(filter(None, found))) if all(found) else []
+
+    def proposals(self, allowed: Sequence[Rule]) -> list[str]:
+        """Narrow rules for the parts that `allowed` leaves out."""
+        rules: list[str | None]
+        if self.command is not None:
+            commands = self.script.commands
+            rules = [propose(command) for command in commands if not _rule_for(command, allowed)]
+        elif self.kind == "edit":
+            rules = [f"edit({self._glob_for(path)})" for path in self.paths]
+        else:
+            is_plain = self.tool_name.lower() not in GROUPS and not set("*?[(") & set(
+                self.tool_name
+            )
+            rules = [self.tool_name] if is_plain else []
+        valid = (rule for rule in rules if rule and rule.isprintable() and not check_rule(rule))
+        return list(dict.fromkeys(valid))
+
+    def overreach(self) -> str | None:
+        """Why it needs approval whatever the allow rules say, if it does."""
+        paths = list(self.paths)
+        if self.command is not None and ">" in self.command:
+            paths += (Path(m.real) for m in redirected_writes(self.script, str(self.workdir)))
+        for path in paths:
+            containing = [folder for folder in self.workspace if path.is_relative_to(folder)]
+            if not containing:
+                return f"{path} is outside the workspace."
+            root = max(containing, key=lambda folder: len(folder.parts))
+            if self.kind != "read" and (folder := _protected_folder(path, root)):
+                return f"A write to {folder}/ always asks."
+        return None
+
+    def _is_named_by(self, rule: Rule) -> bool:
+        # A read-only plugin tool is of the kind "read" too, but `read` is about files.
+        kind = "other" if self.kind == "read" and not self.paths else self.kind
+        return rule.names(self.tool_name, kind)
+
+    def _glob_for(self, path: Path) -> str:
+        if len(self.workspace) != 1 or self.workspace[0] != self.workdir:
+            return escape(str(path))
+        relative = path.relative_to(self.workdir).as_posix()
+        is_anchored = "/" in relative and relative[0].isalnum()
+        return escape(relative if is_anchored else f"./{relative}")
+
+    @cached_property
+    def _roots(self) -> list[str]:
+        return roots_of(self.workdir, self.workspace)
+
+    @cached_property
+    def _spellings(self) -> set[str]:
+        named = (os.path.normpath(self.workdir / os.path.expanduser(path)) for path in self.named)
+        return {_marked(path) for path in (*map(str, self.paths), *named)}
+
+    @cached_property
+    def _all_commands(self) -> list[Command]:
+        return [] if self.command is None else self.script.commands + self.script.wrapped
+
+    @cached_property
+    def _unsure(self) -> list[Command]:
+        return [c for c in self._all_commands if not all(word.is_fixed for word in c)]
+
+    @cached_property
+    def _mentions(self) -> list[Mention]:
+        return list(mentions(self.script, str(self.workdir)))
+
+    @cached_property
+    def _mentioned(self) -> set[str]:
+        return _paths_in(self._mentions)
+
+    @cached_property
+    def _at_risk(self) -> set[str]:
+        return _paths_in(mention for mention in self._mentions if mention.may_write)
+
+
+def _paths_in(found: Iterable[Mention]) -> set[str]:
+    return set(map(_marked, {path for mention in found for path in (mention.named, mention.real)}))
+
+
+def _rule_for(command: Command, rules: Sequence[Rule]) -> Rule | None:
+    # Whoever allows `find *` means to search, not to run anything at all.
+    actions = inner(command) if program_of(command) == "find" else ()
+    hides_more = any(isinstance(a, tuple) and not _rule_for(a, rules) for a in actions if a)
+    for rule in rules:
+        if (
+            rule.command
+            and rule.command.allows(command)
+            and (rule.command.is_exact or not hides_more)
+        ):
+            return rule
+    return None
+
+
+def _protected_folder(path: Path, root: Path) -> str | None:
+    parts = [part.lower() for part in path.relative_to(root).parts]
+    for name in _PROTECTED:
+        if name in parts or path.is_relative_to(real_path(str(root), [name])):
+            return name
+    # The user's own settings and remembered rules, if the workspace holds them.
+    for folder in map(Path.resolve, (_folders.config_folder(), _folders.data_folder())):
+        if path.is_relative_to(folder) and folder.is_relative_to(root):
+            return str(folder)
+    return None

@@ -1,0 +1,73 @@
+"""The text of a rule, parsed."""
+
+import fnmatch
+import functools
+import re
+from dataclasses import dataclass
+
+from chimera_lsp._changes import BOM
+from chimera_lsp.permissions._command_pattern import CommandPattern
+from chimera_lsp.permissions._path_pattern import PathPattern
+
+GROUPS = {"bash": "command", "read": "read", "edit": "edit"}
+"""Rule names that stand for every call of a kind."""
+_READERS = ("read", "read_file", "search", "list_files")
+_WRITERS = ("edit", "write_file", "edit_file", "delete_file")
+_FORM = re.compile(r"([\w.:*?!\[\]-]+)\s*(?:\((.*)\))?", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    text: str
+    name: str
+    command: CommandPattern | None = None
+    path: PathPattern | None = None
+
+    @property
+    def is_on_reading(self) -> bool:
+        return self.name in _READERS
+
+    @property
+    def guards_content(self) -> bool:
+        """Whether it keeps a file's text from the model, which an edit or a command would show."""
+        return self.name == "read" or (self.name == "read_file" and self.path is not None)
+
+    def names(self, tool_name: str, kind: str) -> bool:
+        return GROUPS.get(self.name) == kind or fnmatch.fnmatchcase(tool_name.lower(), self.name)
+
+
+def check_rule(text: str) -> str | None:
+    """What is wrong with a rule, if anything."""
+    try:
+        parse_rule(text)
+    except ValueError as error:
+        return str(error)
+    return None
+
+
+@functools.lru_cache(maxsize=4096)
+def parse_rule(text: str) -> Rule:
+    """Raises ValueError with a message for the user."""
+    try:
+        return _parse(text.removeprefix(BOM).strip())
+    except ValueError as error:
+        raise ValueError(f"{text!r} is not a valid rule: {error}.") from None
+
+
+def _parse(text: str) -> Rule:
+    form = _FORM.fullmatch(text)
+    if form is None or "\0" in text:
+        raise ValueError("write a tool's name, bash(git status *), read(GLOB) or edit(GLOB)")
+    name = form[1].lower()
+    if form[2] is None:
+        return Rule(text, name)
+    inside = re.sub(r"(?<!\\)\s+$", "", form[2].lstrip())
+    if not inside:
+        raise ValueError(f"its brackets are empty, so fill them or write just {name}")
+    if name == "bash":
+        return Rule(text, name, command=None if inside == "*" else CommandPattern(inside))
+    if name not in _READERS + _WRITERS:
+        raise ValueError(f"only these take brackets: bash, {', '.join(_READERS + _WRITERS)}")
+    if len(inside) > 2 and inside[0] == inside[-1] and inside[0] in "'\"":
+        inside = inside[1:-1]
+    return Rule(text, name, path=PathPattern(inside))
