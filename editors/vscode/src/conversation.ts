@@ -1,0 +1,118 @@
+import * as vscode from "vscode";
+import {
+  CHAT_EVENTS,
+  type ChatEvent,
+  type Message,
+  type Status,
+  type Transcript,
+} from "./protocol";
+import { describe, type Server } from "./server";
+
+const LAST_SESSION = "sessionId";
+
+/** The session that the chat shows. It keeps the events, as the page can come and go. */
+export class Conversation {
+  sessionId?: string;
+  events: ChatEvent[] = [];
+
+  private readonly emitter = new vscode.EventEmitter<{ events: ChatEvent[]; replace?: boolean }>();
+  readonly onEvents = this.emitter.event;
+
+  constructor(
+    private readonly server: Server,
+    private readonly memory: vscode.Memento,
+  ) {
+    server.prepare = (execute, previous) => this.restore(execute, previous);
+    server.onNotice((notice) => this.add({ type: "notice", ...notice }));
+    server.onClient((client) => {
+      for (const type of CHAT_EVENTS) {
+        client.onNotification(`chimera/${type}`, (fields: { sessionId: string | null }) => {
+          const shown = (fields.sessionId ?? this.sessionId) === this.sessionId;
+          if (shown) this.add({ ...fields, type } as unknown as ChatEvent);
+        });
+      }
+    });
+    server.onChange(() => this.follow());
+  }
+
+  async start(execute = this.server.execute.bind(this.server)): Promise<void> {
+    const { sessionId } = await execute<{ sessionId: string }>("session.new");
+    if (sessionId !== this.sessionId) this.show({ sessionId, messages: [], todos: [] });
+  }
+
+  async resume(sessionId: string, execute = this.server.execute.bind(this.server)): Promise<void> {
+    this.show(await execute<Transcript>("session.resume", { sessionId }));
+  }
+
+  /** A script can change the server's session too. */
+  private follow(): void {
+    const { state, status } = this.server;
+    if (state.kind !== "running" || !status?.sessionId || status.sessionId === this.sessionId)
+      return;
+    this.sessionId = status.sessionId;
+    this.resume(status.sessionId).catch((error: unknown) => {
+      this.server.notice(describe(error), "error");
+    });
+  }
+
+  /** Brings a new server to where the last one, or the last window, was. */
+  private async restore(execute: Server["execute"], previous?: Status): Promise<void> {
+    const last = this.memory.get<string>(LAST_SESSION);
+    const stored = await execute<{ sessionId: string }[]>("session.list");
+    if (last === undefined || !stored.some(({ sessionId }) => sessionId === last)) {
+      await this.start(execute);
+    } else {
+      await this.resume(last, execute).catch(async (error: unknown) => {
+        await this.start(execute);
+        this.server.notice(describe(error), "warning");
+      });
+    }
+    const now = await execute<Status>("status");
+    // Falling back to the configured mode could allow more than the user chose.
+    if (previous && previous.mode !== now.mode) await execute("configure", { mode: previous.mode });
+    if (previous?.model && previous.provider === now.provider && previous.model !== now.model) {
+      await execute("configure", { model: previous.model });
+    }
+  }
+
+  private show({ sessionId, messages, todos }: Transcript): void {
+    this.sessionId = sessionId;
+    void this.memory.update(LAST_SESSION, sessionId);
+    this.events = [...messages.flatMap(asEvents), { type: "todoUpdate", items: todos }];
+    this.emitter.fire({ events: this.events, replace: true });
+  }
+
+  private add(event: ChatEvent): void {
+    const last = this.events.at(-1);
+    if (
+      (event.type === "textDelta" || event.type === "thinkingDelta") &&
+      last?.type === event.type
+    ) {
+      last.text += event.text;
+    } else {
+      this.events.push({ ...event });
+    }
+    this.emitter.fire({ events: [event] });
+  }
+}
+
+function asEvents(message: Message): ChatEvent[] {
+  switch (message.role) {
+    case "user":
+      return [{ type: "promptJoined", prompt: message.content }];
+    case "note":
+      return [{ type: "notice", text: message.content, level: "info" }];
+    case "tool": {
+      const status = message.isError ? "error" : "ok";
+      return [{ type: "toolEnd", callId: message.toolCallId, status, result: message.content }];
+    }
+    case "assistant":
+      return [
+        { type: "stepBegin" },
+        { type: "textDelta", text: message.content },
+        ...message.toolCalls.map(({ id, name, arguments: toolArgs, title }): ChatEvent => {
+          return { type: "toolBegin", callId: id, toolName: name, toolArgs, title };
+        }),
+      ];
+  }
+}

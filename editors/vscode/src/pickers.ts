@@ -1,0 +1,106 @@
+import * as vscode from "vscode";
+import type { Conversation } from "./conversation";
+import { describe, type Server } from "./server";
+
+const MODES = {
+  ask: "Edits and commands ask first",
+  "accept-edits": "Edits in the workspace are free; commands ask",
+  plan: "Nothing is changed",
+  auto: "Only your rules and hooks stand in the way",
+};
+
+async function pick<Item extends vscode.QuickPickItem>(
+  items: Item[],
+  title: string,
+  whenEmpty = "",
+): Promise<Item | undefined> {
+  const placeHolder = items.length > 0 ? undefined : whenEmpty;
+  return vscode.window.showQuickPick(items, { title, placeHolder, matchOnDescription: true });
+}
+
+async function chooseSession(server: Server, title: string): Promise<string | undefined> {
+  const sessions =
+    await server.execute<{ sessionId: string; title: string; updatedAt: string }[]>("session.list");
+  const items = sessions.map(({ sessionId, title, updatedAt }) => ({
+    sessionId,
+    label: title || "Untitled",
+    description: new Date(updatedAt).toLocaleString(vscode.env.language, {
+      dateStyle: "medium",
+      timeStyle: "short",
+    }),
+  }));
+  return (await pick(items, title, "This project has no sessions yet"))?.sessionId;
+}
+
+export async function pickSession(server: Server, conversation: Conversation): Promise<boolean> {
+  const sessionId = await chooseSession(server, "Resume a session");
+  if (sessionId) await conversation.resume(sessionId);
+  return Boolean(sessionId);
+}
+
+export async function deleteSession(server: Server, conversation: Conversation): Promise<void> {
+  const sessionId = await chooseSession(server, "Delete a session");
+  if (!sessionId) return;
+  const question = "Delete this session? It cannot be brought back.";
+  if (!(await vscode.window.showWarningMessage(question, { modal: true }, "Delete"))) return;
+  const shown = sessionId === conversation.sessionId;
+  await server.execute("session.delete", { sessionId });
+  if (shown) await conversation.start();
+}
+
+export async function pickMode(server: Server): Promise<void> {
+  const items = Object.entries(MODES).map(([label, detail]) => {
+    return { label, detail, description: label === server.status?.mode ? "current" : "" };
+  });
+  const mode = await pick(items, "What may the agent do without asking?");
+  if (mode) await server.execute("configure", { mode: mode.label });
+}
+
+export async function pickModel(server: Server): Promise<void> {
+  const other: vscode.QuickPickItem = { label: "Type a model's name…", alwaysShow: true };
+  const items = server.execute<string[]>("models").then(
+    (names) => [
+      ...names.map((label) => ({
+        label,
+        description: label === server.status?.model ? "current" : "",
+      })),
+      other,
+    ],
+    (error: unknown) => [Object.assign(other, { detail: describe(error) })],
+  );
+  const title = "Choose a model for this window";
+  const chosen = await vscode.window.showQuickPick<vscode.QuickPickItem>(items, { title });
+  const model = chosen === other ? await vscode.window.showInputBox({ title }) : chosen?.label;
+  if (model) await server.execute("configure", { model });
+}
+
+export async function reloadPlugin(server: Server): Promise<void> {
+  const plugins =
+    await server.execute<
+      { name: string; description: string; loaded: boolean; error: string | null }[]
+    >("plugin.list");
+  const items = plugins.map(({ name, description, loaded, error }) => {
+    return { label: name, description, loaded, detail: error ?? undefined };
+  });
+  const plugin = await pick(items, "Reload a plugin", "No plugins were found");
+  if (!plugin) return;
+  await server.execute(plugin.loaded ? "plugin.reload" : "plugin.load", { name: plugin.label });
+  server.notice(`Loaded the plugin ${plugin.label} afresh.`);
+}
+
+export async function forgetRule(server: Server): Promise<void> {
+  const items = (await server.execute<string[]>("rules.list")).map((label) => ({ label }));
+  const rule = await pick(items, "Forget a rule", "“Always allow” has remembered nothing here");
+  if (!rule) return;
+  await server.execute("rules.forget", { rule: rule.label });
+  server.notice(`Forgot the rule ${rule.label}.`);
+}
+
+export async function pickTrust(server: Server): Promise<void> {
+  const items = [
+    { label: "Do not trust", detail: "Ignore this project's .chimera folder", trusted: false },
+    { label: "Trust", detail: "Use its settings, and run its plugins and hooks", trusted: true },
+  ];
+  const choice = await pick(items, "Trust this project's .chimera folder?");
+  if (choice) await server.execute("trust", { trusted: choice.trusted });
+}

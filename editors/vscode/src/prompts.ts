@@ -1,0 +1,67 @@
+/** The commands that start a turn from the editor. */
+
+import * as vscode from "vscode";
+import { attach, currentContext, currentContextLabel, fileEditor } from "./context";
+import type { Server } from "./server";
+
+function requireEditor(): vscode.TextEditor {
+  const editor = fileEditor();
+  if (!editor) throw new Error("Open a saved file first.");
+  return editor;
+}
+
+/** A key binding can give the prompt, as a string or as `{prompt}`. */
+export function givenPrompt(argument: unknown): string | undefined {
+  const prompt = (argument as { prompt?: unknown } | undefined)?.prompt ?? argument;
+  return typeof prompt === "string" ? prompt : undefined;
+}
+
+export async function ask(server: Server, prompt: string): Promise<void> {
+  await server.execute("run", { prompt, context: currentContext() });
+}
+
+export async function edit(server: Server, given?: string): Promise<void> {
+  const { document, selection } = requireEditor();
+  const context = [attach(document, selection)];
+  const instruction =
+    given ??
+    (await vscode.window.showInputBox({
+      title: `Edit ${currentContextLabel() ?? ""}`,
+      placeHolder: "What should change?",
+      ignoreFocusOut: true,
+    }));
+  if (!instruction?.trim()) return;
+  const what = selection.isEmpty ? "this file" : "the selected code";
+  await server.execute("run", { prompt: `Edit ${what}: ${instruction}`, context });
+}
+
+export async function fix(server: Server): Promise<void> {
+  const { document, selection } = requireEditor();
+  const problems = vscode.languages
+    .getDiagnostics(document.uri)
+    .filter(
+      ({ range }) =>
+        range.start.line <= selection.end.line && selection.start.line <= range.end.line,
+    );
+  if (problems.length === 0) throw new Error("No problem is reported on this line.");
+  const path = vscode.workspace.asRelativePath(document.uri);
+  const list = problems.map(({ range, message }) => `- line ${range.start.line + 1}: ${message}`);
+  await ask(server, [`Fix this in ${path}:`, ...list].join("\n"));
+}
+
+/** Reviews the current file, or the uncommitted changes. */
+export async function review(server: Server, scope: "file" | "changes"): Promise<void> {
+  const uri = scope === "file" ? requireEditor().document.uri : undefined;
+  server.notice(
+    `Reviewing ${uri ? vscode.workspace.asRelativePath(uri) : "the uncommitted changes"}…`,
+  );
+  const { status, findings, error } = await server.execute<{
+    status: string;
+    findings: unknown[];
+    error?: string | null;
+  }>("review", { uri: uri?.toString(), wait: true });
+  if (error) throw new Error(error);
+  if (status === "cancelled") server.notice("The review was stopped.");
+  else if (findings.length === 0) server.notice("The review found nothing.");
+  else server.notice(`The review's findings (${findings.length}) are in the Problems panel.`);
+}

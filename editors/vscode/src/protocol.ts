@@ -1,0 +1,124 @@
+/** The parts of docs/protocol.md that this client reads. */
+
+export interface Status {
+  sessionId: string | null;
+  provider: string | null;
+  model: string | null;
+  mode: string;
+  contextTokens: number;
+  maxTokens: number;
+  totalCost: number;
+  priceKnown: boolean;
+  running: { sessionId: string }[];
+  trusted: boolean | null;
+  problems: string[];
+}
+
+export interface Todo {
+  text: string;
+  status: "pending" | "in_progress" | "completed";
+}
+
+export type Level = "info" | "warning" | "error";
+export type ToolStatus = "ok" | "error" | "denied" | "cancelled";
+
+/** A notification that belongs in the conversation, with its name as `type`. */
+export type ChatEvent =
+  | { type: "turnBegin" | "promptJoined"; prompt: string }
+  | { type: "stepBegin" }
+  | { type: "textDelta" | "thinkingDelta"; text: string }
+  | {
+      type: "toolBegin";
+      callId: string;
+      toolName: string;
+      toolArgs: Record<string, unknown>;
+      title: string;
+      parentCallId?: string | null;
+    }
+  | { type: "toolOutput"; callId: string; text: string }
+  | { type: "toolEnd"; callId: string; status: ToolStatus; result: string }
+  | { type: "todoUpdate"; items: Todo[] }
+  | { type: "notice"; text: string; level: Level }
+  | {
+      type: "turnEnd";
+      status: "completed" | "cancelled" | "failed" | "limit";
+      error?: string | null;
+      changedFiles: string[];
+    };
+
+export const CHAT_EVENTS: readonly ChatEvent["type"][] = [
+  "turnBegin",
+  "promptJoined",
+  "stepBegin",
+  "textDelta",
+  "thinkingDelta",
+  "toolBegin",
+  "toolOutput",
+  "toolEnd",
+  "todoUpdate",
+  "notice",
+  "turnEnd",
+];
+
+export interface Hunk {
+  index: number;
+  oldStart: number;
+  oldLines: number;
+  newStart: number;
+  newLines: number;
+}
+
+export interface Change {
+  path: string;
+  kind: "create" | "edit" | "delete";
+  before: string | null;
+  after: string | null;
+  hunks: Hunk[];
+}
+
+export interface Approval {
+  requestId: string;
+  toolName: string;
+  toolArgs: Record<string, unknown>;
+  title: string;
+  reason: string;
+  command: string | null;
+  changes: Change[];
+  rules: string[];
+  unsavedFiles: string[];
+}
+
+export interface Question {
+  requestId: string;
+  question: string;
+  choices: string[] | null;
+  kind: "question" | "trust" | "plan";
+  detail: string | null;
+}
+
+export interface Answer {
+  approved?: boolean;
+  reason?: string;
+  remember?: boolean;
+  answer?: string;
+}
+
+export type Message =
+  | { role: "user" | "note"; content: string }
+  | {
+      role: "assistant";
+      content: string;
+      toolCalls: { id: string; name: string; arguments: Record<string, unknown>; title: string }[];
+    }
+  | { role: "tool"; content: string; toolCallId: string; isError: boolean };
+
+export interface Transcript {
+  sessionId: string;
+  messages: Message[];
+  todos: Todo[];
+}
+
+export interface Completion {
+  text: string;
+  detail: string | null;
+}

@@ -1,0 +1,66 @@
+import * as vscode from "vscode";
+import { choosableHunks } from "./labels";
+import type { OpenApproval, OpenRequest } from "./messages";
+import type { Answer, Approval, Question } from "./protocol";
+import type { Server } from "./server";
+
+/** The open approvals and questions, which the chat and the diff view both show. */
+export class Requests {
+  private readonly open = new Map<string, OpenRequest>();
+  private readonly changed = new vscode.EventEmitter<void>();
+  private readonly arrived = new vscode.EventEmitter<OpenRequest>();
+  readonly onChange = this.changed.event;
+  readonly onArrive = this.arrived.event;
+
+  constructor(private readonly server: Server) {
+    server.onClient((client) => {
+      client.onNotification("chimera/approvalRequest", (approval: Approval) => {
+        this.add({ ...approval, rejected: [] });
+      });
+      client.onNotification("chimera/userQuestion", (question: Question) => this.add(question));
+      client.onNotification("chimera/requestResolved", ({ requestId }: { requestId: string }) => {
+        this.open.delete(requestId);
+        this.changed.fire();
+      });
+    });
+    server.onChange(() => {
+      if (server.state.kind === "running" || this.open.size === 0) return;
+      this.open.clear();
+      this.changed.fire();
+    });
+  }
+
+  get all(): OpenRequest[] {
+    return [...this.open.values()];
+  }
+
+  approval(requestId: string): OpenApproval | undefined {
+    const request = this.open.get(requestId);
+    return request && "changes" in request ? request : undefined;
+  }
+
+  toggleHunk(requestId: string, index: number): void {
+    const approval = this.approval(requestId);
+    if (!approval || !choosableHunks(approval).some((hunk) => hunk.index === index)) return;
+    const others = approval.rejected.filter((rejected) => rejected !== index);
+    approval.rejected = approval.rejected.includes(index) ? others : [...others, index];
+    this.changed.fire();
+  }
+
+  async respond(requestId: string, answer: Answer): Promise<void> {
+    const approval = this.approval(requestId);
+    let partial = {};
+    if (answer.approved && approval?.rejected.length) {
+      const indexes = choosableHunks(approval).map((hunk) => hunk.index);
+      const hunks = indexes.filter((index) => !approval.rejected.includes(index));
+      partial = hunks.length > 0 ? { hunks } : { approved: false, remember: false };
+    }
+    await this.server.execute("respond", { requestId, ...answer, ...partial });
+  }
+
+  private add(request: OpenRequest): void {
+    this.open.set(request.requestId, request);
+    this.changed.fire();
+    this.arrived.fire(request);
+  }
+}

@@ -1,0 +1,177 @@
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { once } from "node:events";
+import { createInterface } from "node:readline";
+import * as vscode from "vscode";
+import {
+  DidChangeConfigurationNotification,
+  ExecuteCommandRequest,
+  MessageType,
+  ShowMessageNotification,
+} from "vscode-languageclient/node";
+import { Client } from "./client";
+import type { ServerState } from "./messages";
+import type { Level, Status } from "./protocol";
+import { affectsServerCommand, serverCommand, serverSettings } from "./settings";
+
+const CRASH_WINDOW_MS = 60_000;
+const CRASHES_TO_GIVE_UP = 3;
+const LAST_LOG_LINES = 8;
+
+export function describe(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The server's process: starts it, talks to it and starts it again when it dies. */
+export class Server {
+  state: ServerState = { kind: "starting" };
+  status?: Status;
+  readonly log = vscode.window.createOutputChannel("Chimera", { log: true });
+
+  private readonly changed = new vscode.EventEmitter<void>();
+  private readonly created = new vscode.EventEmitter<Client>();
+  private readonly noticed = new vscode.EventEmitter<{ text: string; level: Level }>();
+  /** The state or the status changed. */
+  readonly onChange = this.changed.event;
+  /** A client is about to start, and takes its handlers now. */
+  readonly onClient = this.created.event;
+  readonly onNotice = this.noticed.event;
+  /** Runs on each new server, before any command that is waiting for it. */
+  prepare?: (execute: Server["execute"], previous?: Status) => Promise<void>;
+
+  private client?: Client;
+  private child?: ChildProcessWithoutNullStreams;
+  private starting = Promise.resolve();
+  private crashes: number[] = [];
+
+  constructor(private readonly context: vscode.ExtensionContext) {
+    context.subscriptions.push(
+      this.log,
+      vscode.workspace.onDidGrantWorkspaceTrust(() => this.restart()),
+      vscode.workspace.onDidChangeConfiguration((change) => {
+        if (affectsServerCommand(change)) void this.restart();
+        else if (change.affectsConfiguration("chimera")) void this.sendSettings();
+      }),
+    );
+  }
+
+  restart(): Promise<void> {
+    this.starting = this.starting.then(() => this.stop()).then(() => this.start());
+    return this.starting;
+  }
+
+  async stop(): Promise<void> {
+    const { client, child } = this;
+    this.client = this.child = undefined;
+    try {
+      if (client?.isRunning()) await client.stop();
+    } catch {
+      child?.kill("SIGKILL");
+    }
+    child?.stdin.end();
+  }
+
+  /** Runs `chimera.<name>`, once the server is up. */
+  async execute<Result = unknown>(name: string, argument?: object): Promise<Result> {
+    await this.starting;
+    return this.send(name, argument);
+  }
+
+  notice(text: string, level: Level = "info"): void {
+    this.noticed.fire({ text, level });
+  }
+
+  private async send<Result>(name: string, argument?: object): Promise<Result> {
+    if (!this.client?.isRunning()) throw new Error("The server is not running.");
+    const request = { command: `chimera.${name}`, arguments: argument ? [argument] : [] };
+    return (await this.client.sendRequest(ExecuteCommandRequest.type, request)) as Result;
+  }
+
+  private async sendSettings(): Promise<void> {
+    await this.starting;
+    if (!this.client?.isRunning()) return;
+    const settings = { chimera: serverSettings() };
+    await this.client.sendNotification(DidChangeConfigurationNotification.type, { settings });
+  }
+
+  private async start(): Promise<void> {
+    if (!vscode.workspace.isTrusted) {
+      this.enter({ kind: "untrusted" });
+      return;
+    }
+    this.enter({ kind: "starting" });
+    const [program = "", ...args] = serverCommand(this.context);
+    // Started in the workspace, `python -m` would import the workspace's files.
+    const child = spawn(program, args, { cwd: this.context.extensionPath });
+    try {
+      await once(child, "spawn");
+    } catch (error) {
+      this.enter({ kind: "missing", detail: describe(error) });
+      return;
+    }
+    const ended = this.watch(child);
+    const client = this.connect(child);
+    const previous = this.status;
+    try {
+      await client.start();
+      await this.prepare?.(this.send.bind(this), previous);
+      this.status = await this.send<Status>("status");
+    } catch (error) {
+      this.log.error(describe(error));
+      child.kill("SIGKILL");
+      this.enter({ kind: "stopped", detail: await ended });
+      return;
+    }
+    this.enter({ kind: "running" });
+    void ended.then((detail) => {
+      if (this.child === child) this.recover(detail);
+    });
+  }
+
+  private connect(child: ChildProcessWithoutNullStreams): Client {
+    const client = new Client(child, this.log, (error) => this.notice(describe(error), "error"));
+    client.onNotification("chimera/statusChanged", (status: Status) => {
+      if (this.state.kind !== "running") return;
+      this.status = status;
+      this.changed.fire();
+    });
+    client.onNotification(ShowMessageNotification.type, ({ type, message }) => {
+      this.notice(message, type === MessageType.Error ? "error" : "info");
+    });
+    this.client = client;
+    this.child = child;
+    this.created.fire(client);
+    return client;
+  }
+
+  /** Copies the server's log, and gives how it ended with its last words. */
+  private async watch(child: ChildProcessWithoutNullStreams): Promise<string> {
+    let last: string[] = [];
+    createInterface(child.stderr).on("line", (line) => {
+      this.log.info(line);
+      last = [...last, line].slice(-LAST_LOG_LINES);
+    });
+    // A child of the server may hold its log open for ever.
+    child.on("exit", () => setTimeout(() => child.stderr.destroy(), 500));
+    await once(child, "close");
+    const how = child.signalCode ?? `exit code ${child.exitCode ?? 0}`;
+    return [`${child.spawnargs.join(" ")} ended with ${how}.`, ...last].join("\n");
+  }
+
+  private recover(detail: string): void {
+    this.log.error(detail);
+    const now = Date.now();
+    this.crashes = [...this.crashes.filter((time) => now - time < CRASH_WINDOW_MS), now];
+    this.enter({ kind: "stopped", detail });
+    if (this.crashes.length >= CRASHES_TO_GIVE_UP) return;
+    void this.restart().then(() => {
+      if (this.state.kind !== "running") return;
+      this.notice("The server stopped unexpectedly and was started again.", "warning");
+    });
+  }
+
+  private enter(state: ServerState): void {
+    this.state = state;
+    if (state.kind !== "running" && this.status) this.status = { ...this.status, running: [] };
+    this.changed.fire();
+  }
+}
