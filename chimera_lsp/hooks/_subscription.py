@@ -38,6 +38,14 @@ def parse_event(name: HookEvent | str) -> HookEvent:
     raise ValueError(f"'{name}' is not a hook event. {suggestion(folded, map(str, HookEvent))}")
 
 
+def matches_pattern(name: str | None, pattern: str | None) -> bool:
+    """Whether a name fits any of the fnmatch patterns in `a|b`, in any letter case."""
+    if not pattern:
+        return True
+    folded = (name or "").casefold()
+    return any(fnmatchcase(folded, part.strip()) for part in pattern.casefold().split("|"))
+
+
 def name_of(callback: object) -> str:
     return str(getattr(callback, "__name__", type(callback).__name__))
 
@@ -58,12 +66,6 @@ class Subscription:
             raise TypeError(f"A matcher is a pattern such as 'bash', not {self.matcher!r}.")
         if self.timeout is not None and not self.timeout > 0:
             raise ValueError(f"A hook's timeout must be above 0 seconds, not {self.timeout!r}.")
-
-    def matches(self, tool_name: str | None) -> bool:
-        if not self.matcher:
-            return True
-        name = (tool_name or "").casefold()
-        return any(fnmatchcase(name, part.strip()) for part in self.matcher.casefold().split("|"))
 
     async def call(self, hook_input: HookInput) -> HookOutput | None:
         """The callback's checked answer. Raises HookError if it failed in any way."""

@@ -15,6 +15,7 @@ from chimera_lsp.hooks._subscription import (
     Callback,
     HookError,
     Subscription,
+    matches_pattern,
     name_of,
     parse_event,
 )
@@ -69,7 +70,7 @@ class HookEmitter:
         merged = HookOutput()
         tool_input = fields.get("tool_input")
         for subscription in self._by_event.get(event, ()):
-            if not subscription.matches(fields.get("tool_name")):
+            if not matches_pattern(fields.get("tool_name"), subscription.matcher):
                 continue
             output = await _answer(subscription, _input(event, fields, tool_input))
             if output is None:
