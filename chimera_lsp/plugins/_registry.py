@@ -1,0 +1,104 @@
+"""Collects what one activation of a plugin offers. Nothing takes effect until it has succeeded."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from chimera_lsp._errors import ChimeraError
+from chimera_lsp.auth.base import AuthProvider
+from chimera_lsp.hooks._subscription import Callback, Subscription, name_of, parse_event
+from chimera_lsp.hooks.events import HookEvent
+from chimera_lsp.plugins._errors import NameTakenError
+from chimera_lsp.tools._tool import Tool
+from chimera_lsp.tools._tool import tool as make_tool
+
+Claim = tuple[str, str]
+"""A kind of thing, and its name."""
+
+
+class PluginRegistry:
+    """The argument of `BasePlugin.activate`."""
+
+    def __init__(self, plugin_name: str, holders: Mapping[Claim, str]) -> None:
+        self._plugin_name = plugin_name
+        self._holders = holders
+        self._is_open = True
+        self._claims: set[Claim] = set()
+        self._tools: list[Tool] = []
+        self._commands: dict[str, Callable[..., Any]] = {}
+        self._providers: dict[str, Callable[..., Any]] = {}
+        self._auth: dict[str, AuthProvider] = {}
+        self._hooks: list[Subscription] = []
+
+    def register_tool(self, tool: Tool | Callable[..., Any]) -> None:
+        """Offer the model a tool: a typed, documented function, with or without `@tool`."""
+        if not isinstance(tool, Tool):
+            _check_callable("tool", tool)
+            tool = make_tool(tool)
+        if not re.fullmatch(r"(?!mcp__)[A-Za-z0-9_-]{1,64}", tool.name):
+            raise ValueError(
+                f"'{tool.name}' cannot name a tool. Use up to 64 ASCII letters, digits, _ and -, "
+                "and do not begin with mcp__."
+            )
+        self._claim("tool", tool.name)
+        self._tools.append(tool)
+
+    def register_command(self, name: str, function: Callable[..., Any]) -> None:
+        """Offer the user `/name`. It is called as `function(context, args)` and returns JSON."""
+        _check_callable("command", function)
+        if not isinstance(name, str) or not re.fullmatch(r"/?\w[\w.:-]*", name):
+            raise ValueError(f"{name!r} cannot name a command. Use one word, such as 'deploy'.")
+        name = name.removeprefix("/")
+        self._claim("command", name.casefold())
+        self._commands[name] = function
+
+    def register_provider(self, name: str, factory: Callable[..., Any]) -> None:
+        """Offer a model provider. One of the same name comes back when the plugin is unloaded."""
+        _check_callable("provider factory", factory)
+        if not isinstance(name, str) or not name:
+            raise ValueError(f"{name!r} cannot name a provider.")
+        self._claim("provider", name)
+        self._providers[name] = factory
+
+    def register_auth(self, auth_provider: AuthProvider) -> None:
+        """Supply the tokens for the provider of the same name."""
+        if not isinstance(auth_provider, AuthProvider):
+            raise TypeError(f"Pass an instance of an AuthProvider, not {auth_provider!r}.")
+        name = auth_provider.provider_name
+        if not isinstance(name, str) or not name:
+            raise TypeError("An auth backend needs a `provider_name` property that is a string.")
+        self._claim("auth backend", name)
+        self._auth[name] = auth_provider
+
+    def register_hook(
+        self,
+        event: HookEvent | str,
+        callback: Callback,
+        *,
+        matcher: str | None = None,
+        timeout: float | None = 5,
+        required: bool = False,
+    ) -> None:
+        """Subscribe to an event, with the options of `HookEmitter.on`."""
+        self._check_open()
+        name = f"{name_of(callback)} (plugin {self._plugin_name})"
+        self._hooks.append(
+            Subscription(parse_event(event), callback, name, matcher, timeout, required)
+        )
+
+    def _claim(self, kind: str, name: str) -> None:
+        self._check_open()
+        if (kind, name) in self._claims:
+            raise ChimeraError(f"it registers the {kind} '{name}' twice.")
+        if holder := self._holders.get((kind, name)):
+            raise NameTakenError(f"the {kind} '{name}' is taken by {holder}. Choose another name.")
+        self._claims.add((kind, name))
+
+    def _check_open(self) -> None:
+        if not self._is_open:
+            raise ChimeraError("A plugin can register things only during activate().")
+
+
+def _check_callable(kind: str, value: object) -> None:
+    if not callable(value):
+        raise TypeError(f"A {kind} must be a function, not {value!r}.")

@@ -1,0 +1,138 @@
+"""Where plugins are found, and how an instance is made from what is there."""
+
+import functools
+import importlib.metadata
+import importlib.util
+import inspect
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+
+from chimera_lsp._errors import ChimeraError
+from chimera_lsp.plugins._importer import Modules, PrivateModules
+from chimera_lsp.plugins._plugin import BasePlugin
+from chimera_lsp.plugins._snapshot import Snapshot, module_name, stamp_of
+
+ENTRY_POINT_GROUP = "chimera_lsp.plugins"
+
+
+class NoPluginError(ChimeraError):
+    """The source imports, but is only a helper."""
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    """The file's or entry point's name, which need not be the plugin's."""
+    module: str
+    attribute: str | None = None
+    entry: Path | None = None
+    """A file or package to import privately. Without it, `module` is an installed one."""
+
+    def locate(self) -> tuple[Snapshot, str]:
+        """An unread snapshot, and the namespace package that it sits in, if any."""
+        if self.entry is not None:
+            return Snapshot(self.entry, ("", ".py")), ""
+        parts = self.module.split(".")
+        for count in range(1, len(parts) + 1):
+            spec = importlib.util.find_spec(".".join(parts[:count]))
+            if spec is not None and spec.has_location and spec.origin:
+                file = Path(spec.origin)
+                entry = file.parent if file.name == "__init__.py" else file
+                # In site-packages, a plugin's neighbours are libraries, not its helpers.
+                has_helpers = count == 1 and not entry.parent.name.endswith("-packages")
+                return Snapshot(entry, (".py",) if has_helpers else ()), ".".join(
+                    parts[: count - 1]
+                )
+        raise ModuleNotFoundError(f"No module named '{self.module}'")
+
+    def modules(self, snapshot: Snapshot, parent: str) -> Modules:
+        return Modules(snapshot, parent) if self.entry is None else PrivateModules(snapshot)
+
+
+def discover_sources(folders: Sequence[Path]) -> list[Source]:
+    """Installed plugins, then each folder's by name. Nothing is imported."""
+    installed = _entry_points(tuple((folder, stamp_of(folder or ".")) for folder in sys.path))
+    return [*installed, *(source for folder in folders for source in sources_in(folder))]
+
+
+def sources_in(folder: Path) -> list[Source]:
+    try:
+        entries = [folder / name for name in sorted(os.listdir(folder)) if name[0] not in "._"]
+    except OSError:
+        return []
+    return [
+        Source(entry.name.removesuffix(".py"), module_name(entry), entry=entry)
+        for entry in entries
+        if os.path.isfile(entry if entry.suffix == ".py" else entry / "__init__.py")
+    ]
+
+
+@functools.lru_cache(maxsize=1)
+def _entry_points(state_of_sys_path: object) -> list[Source]:
+    importlib.invalidate_caches()
+    points = importlib.metadata.entry_points(group=ENTRY_POINT_GROUP)
+    sources = []
+    for point in sorted(points, key=lambda point: point.name):
+        module, _, attribute = point.value.partition("[")[0].partition(":")
+        sources.append(Source(point.name, module.strip(), attribute.strip() or None))
+    return sources
+
+
+def source_of(plugin: BasePlugin) -> Source | None:
+    """Where an instance's class was defined, if that can be imported again."""
+    kind = type(plugin)
+    if kind.__module__ == "__main__":
+        return None
+    file = file_of(plugin)
+    if file is None:
+        return None
+    entry = file.parent if file.name == "__init__.py" else file
+    is_named_after_file = kind.__module__.rpartition(".")[2] == module_name(entry)
+    if kind.__module__ in sys.modules and is_named_after_file:
+        return Source(plugin.name, kind.__module__, kind.__qualname__)
+    return Source(plugin.name, module_name(entry), kind.__qualname__, entry)
+
+
+def file_of(plugin: BasePlugin) -> Path | None:
+    kind = type(plugin)
+    methods = (value for value in vars(kind).values() if inspect.isfunction(value))
+    file = getattr(sys.modules.get(kind.__module__), "__file__", None) or next(
+        (method.__code__.co_filename for method in methods), None
+    )
+    return Path(file).absolute() if file and os.path.isfile(file) else None
+
+
+def instantiate(module: ModuleType, attribute: str | None) -> BasePlugin:
+    if attribute is None:
+        return _only_plugin_class(module)()
+    kind: object = module
+    for part in attribute.split("."):
+        kind = getattr(kind, part, None)
+    if not _is_plugin_class(kind):
+        raise ChimeraError(f"it defines no BasePlugin subclass named {attribute}.")
+    assert isinstance(kind, type)
+    plugin: BasePlugin = kind()
+    return plugin
+
+
+def _is_plugin_class(value: object) -> bool:
+    return isinstance(value, type) and issubclass(value, BasePlugin)
+
+
+def _only_plugin_class(module: ModuleType) -> type[BasePlugin]:
+    own: set[type[BasePlugin]] = {
+        value
+        for value in vars(module).values()
+        if _is_plugin_class(value) and f"{value.__module__}.".startswith(f"{module.__name__}.")
+    }
+    leaves = own - {base for kind in own for base in kind.__mro__[1:]}
+    if not leaves:
+        raise NoPluginError("it defines no BasePlugin subclass.")
+    if len(leaves) > 1:
+        names = " and ".join(sorted(kind.__name__ for kind in leaves))
+        raise ChimeraError(f"it defines {names}. Give each plugin its own file or package.")
+    return leaves.pop()

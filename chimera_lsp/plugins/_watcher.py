@@ -1,0 +1,118 @@
+"""Keeps a manager's plugins equal to what is on disk."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from pathlib import Path
+from time import sleep
+
+from chimera_lsp.plugins._errors import ForbiddenError, NameTakenError, PluginError
+from chimera_lsp.plugins._manager import PluginManager, Slot
+from chimera_lsp.plugins._sources import NoPluginError, Source, discover_sources
+from chimera_lsp.plugins._version import Attempt
+
+# Some editors save by moving the file away and writing a new one.
+_SAVE_SECONDS = 0.2
+
+
+class PluginWatcher:
+    """Plugins from a `frozen` folder run on as they are, and nothing more is read from it."""
+
+    def __init__(self, manager: PluginManager) -> None:
+        self._manager = manager
+        self._synced: object = None
+        self._known: set[Source] = set()
+        self._known_folders: set[Path] = set()
+        self._unload_errors: dict[str, PluginError] = {}
+
+    @property
+    def errors(self) -> dict[str, PluginError]:
+        """What is wrong now, by the name of the plugin or, if it is not loaded, of its file."""
+        names = {slot.source: slot.version.name for slot in self._manager._slots}
+        errors = dict(self._unload_errors)
+        for source, attempt in self._manager._attempts.items():
+            error = attempt.error
+            is_helper = error and isinstance(error.__cause__, NoPluginError) and source.entry
+            if error and (source in names or not is_helper):
+                name = names.get(source, source.name)
+                errors[str(source.entry or source.module) if name in errors else name] = error
+        return errors
+
+    def changed(self, folders: Sequence[Path], frozen: Sequence[Path] = ()) -> bool:
+        """Whether `sync` has work to do. It reads no plugin's files."""
+        sources = discover_sources(_active(folders, frozen))
+        if self._synced != (tuple(folders), tuple(frozen), sources, self._manager._revision):
+            return True
+        attempts = self._manager._attempts
+        return any(attempts[source].is_stale() for source in sources if source in attempts)
+
+    def sync(self, folders: Sequence[Path], frozen: Sequence[Path] = ()) -> None:
+        """Load, reload and unload. Failures go to `errors`."""
+        manager = self._manager
+        with manager._lock:
+            self._synced = None
+            self._known_folders |= {*folders, *frozen}
+            active = manager._folders = _active(folders, frozen)
+            manager._forbidden = [folder for folder in self._known_folders if folder not in active]
+            sources = discover_sources(active)
+            if any(_is_in(slot.source, active) for slot in self._gone(sources, frozen)):
+                sleep(_SAVE_SECONDS)
+                sources = discover_sources(active)
+            self._drop_all_but(sources, frozen)
+            self._known.update(sources)
+            for source in sources:
+                attempt = manager._attempts.get(source)
+                if attempt is None or attempt.is_stale() or _may_pass_now(attempt):
+                    self._update(source)
+            # A plugin later in the list may just have given up the name that another wanted.
+            for source in sources:
+                if (attempt := manager._attempts.get(source)) and _wants_a_taken_name(attempt):
+                    self._update(source)
+            self._synced = (tuple(folders), tuple(frozen), sources, manager._revision)
+
+    def _gone(self, sources: Sequence[Source], frozen: Sequence[Path]) -> list[Slot]:
+        folders = self._known_folders
+        return [
+            slot
+            for slot in self._manager._slots
+            if (slot.source in self._known or _is_in(slot.source, folders))
+            and not (slot.source in sources or _is_in(slot.source, frozen))
+        ]
+
+    def _drop_all_but(self, sources: Sequence[Source], frozen: Sequence[Path]) -> None:
+        manager = self._manager
+        errors = {}
+        for slot in self._gone(sources, frozen):
+            try:
+                manager._unload(slot)
+            except PluginError as error:
+                errors[slot.version.name] = error
+        self._unload_errors = errors
+        kept = {*sources, *(slot.source for slot in manager._slots)}
+        manager._attempts = {s: a for s, a in manager._attempts.items() if s in kept}
+
+    def _update(self, source: Source) -> None:
+        manager = self._manager
+        with suppress(PluginError):
+            if slot := next((slot for slot in manager._slots if slot.source == source), None):
+                manager._reload(slot, same_class=False)
+            elif source not in manager._unloaded:
+                manager._load(source)
+
+
+def _active(folders: Sequence[Path], frozen: Sequence[Path]) -> list[Path]:
+    return [folder for folder in dict.fromkeys(folders) if folder not in frozen]
+
+
+def _is_in(source: Source | None, folders: Collection[Path]) -> bool:
+    return source is not None and source.entry is not None and source.entry.parent in folders
+
+
+def _wants_a_taken_name(attempt: Attempt) -> bool:
+    return attempt.error is not None and isinstance(attempt.error.__cause__, NameTakenError)
+
+
+def _may_pass_now(attempt: Attempt) -> bool:
+    """Whether it failed for want of a library or of trust, which no edit to the plugin mends."""
+    return attempt.error is not None and isinstance(
+        attempt.error.__cause__, ModuleNotFoundError | ForbiddenError
+    )
