@@ -1,0 +1,112 @@
+"""Opens the SDK's transport for a server's settings."""
+
+import logging
+import os
+import re
+import threading
+from collections import deque
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import httpx2
+from mcp.client._transport import TransportStreams
+from mcp.client.stdio import StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
+
+from chimera_lsp import _limits
+from chimera_lsp._errors import ChimeraError
+from chimera_lsp._secrets import child_environment, redact
+from chimera_lsp._threads import in_thread
+from chimera_lsp.settings._schema import McpServerSettings
+
+_CONNECT_SECONDS = 30
+_LOG_LINE_CHARS = 10_000
+
+_log = logging.getLogger(__name__)
+
+
+class Transport:
+    def __init__(self, name: str, settings: McpServerSettings, workdir: Path) -> None:
+        self._name = name
+        self._settings = settings
+        self._workdir = workdir
+        self._stderr: deque[str] = deque(maxlen=3)
+        self._stderr_reader: threading.Thread | None = None
+        self._refusal: int | None = None
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[TransportStreams]:
+        async with self._http() if self._settings.url else self._stdio() as streams:
+            yield streams
+
+    async def last_words(self) -> str:
+        """What the server said of its failure, outside the protocol."""
+        if self._refusal is not None:
+            return f"HTTP {self._refusal}; check its `url` and `headers`"
+        if self._stderr_reader is not None:
+            await in_thread(self._stderr_reader.join, 0.2)
+        return " | ".join(list(self._stderr))[-500:]
+
+    @asynccontextmanager
+    async def _stdio(self) -> AsyncIterator[TransportStreams]:
+        settings = self._settings
+        command = os.path.expanduser(settings.command or "")
+        env = child_environment(_expanded(settings.env))
+        server = StdioServerParameters(
+            command=command, args=settings.args, env=env, cwd=self._workdir
+        )
+        reading, writing = os.pipe()
+        self._stderr_reader = threading.Thread(target=self._relay, args=[reading], daemon=True)
+        self._stderr_reader.start()
+        with open(writing, "w") as stderr:
+            try:
+                async with stdio_client(server, stderr) as streams:
+                    yield streams
+            except (FileNotFoundError, PermissionError) as error:
+                raise ChimeraError(
+                    f"cannot run '{command}' ({error.strerror}). Check its `command` and `args`"
+                ) from None
+
+    def _relay(self, descriptor: int) -> None:
+        with open(descriptor, encoding="utf-8", errors="replace") as stderr:
+            while line := stderr.readline(_LOG_LINE_CHARS):
+                if text := redact(line.strip()):
+                    self._stderr.append(text)
+                    _log.info("%s: %s", self._name, text)
+
+    @asynccontextmanager
+    async def _http(self) -> AsyncIterator[TransportStreams]:
+        async def note_status(response: httpx2.Response) -> None:
+            if response.request.method == "POST":
+                self._refusal = response.status_code if response.is_error else None
+
+        # Loading the certificates blocks. Calls have a deadline of their own, so reads need none.
+        client = await in_thread(
+            httpx2.AsyncClient,
+            headers={k: v.strip() for k, v in _expanded(self._settings.headers).items()},
+            timeout=httpx2.Timeout(_CONNECT_SECONDS, read=None),
+            event_hooks={"response": [note_status]},
+        )
+        async with (
+            client,
+            streamable_http_client(
+                self._settings.url or "",
+                http_client=client,
+                max_sse_event_size=_limits.MESSAGE_BYTES,
+            ) as streams,
+        ):
+            yield streams
+
+
+def _expanded(values: Mapping[str, str]) -> dict[str, str]:
+    def value_of(match: re.Match[str]) -> str:
+        name, default = match.groups()
+        value = os.environ.get(name) or default if default is not None else os.environ.get(name)
+        if value is None:
+            raise ChimeraError(f"its settings use ${{{name}}}, which is not set")
+        return value
+
+    return {
+        key: re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", value_of, value) for key, value in values.items()
+    }

@@ -1,0 +1,71 @@
+"""A real MCP server, on stdio or, given a socket's descriptor, on streamable HTTP."""
+
+import os
+import socket
+import sys
+from pathlib import Path
+
+import anyio
+import uvicorn
+from mcp.server.mcpserver import Context, Image, MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+
+server = MCPServer("demo", log_level="WARNING")
+
+
+@server.tool(annotations=ToolAnnotations(read_only_hint=True))
+def add(a: int, b: int) -> int:
+    """Add two numbers."""
+    return a + b
+
+
+@server.tool()
+def pid() -> int:
+    return os.getpid()
+
+
+@server.tool()
+def variable(name: str) -> str:
+    return os.environ.get(name, "unset")
+
+
+@server.tool()
+def header(name: str, context: Context) -> str:
+    return context.request_context.request.headers[name]
+
+
+@server.tool()
+def refuse() -> str:
+    raise ToolError("not today")
+
+
+@server.tool()
+def picture() -> Image:
+    return Image(data=b"png", format="png")
+
+
+@server.tool()
+async def wait(folder: str) -> str:
+    Path(folder, "waiting").touch()
+    try:
+        await anyio.sleep_forever()
+    finally:
+        Path(folder, "cancelled").touch()
+
+
+@server.tool()
+def crash() -> str:
+    os._exit(1)
+
+
+@server.tool()
+def grow() -> None:
+    server.add_tool(lambda: "new", name="new.tool")
+
+
+if len(sys.argv) > 1:
+    config = uvicorn.Config(server.streamable_http_app(), log_level="warning")
+    uvicorn.Server(config).run([socket.socket(fileno=int(sys.argv[1]))])
+else:
+    server.run()
