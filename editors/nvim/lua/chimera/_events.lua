@@ -1,0 +1,139 @@
+-- What each of the server's notifications does to the display.
+local chat = require("chimera._chat")
+local requests = require("chimera._requests")
+local session = require("chimera._session")
+local state = require("chimera._state")
+local transcript = require("chimera._transcript")
+local ui = require("chimera._ui")
+local M = {}
+
+---For every session.
+---@type table<string, fun(event: any)>
+local any = {}
+---For the session that the chat shows.
+---@type table<string, fun(event: any)>
+local shown = {}
+
+any.approvalRequest = requests.add
+any.userQuestion = requests.add
+any.statusChanged = session.set_status
+
+function any.requestResolved(event)
+  requests.remove(event.requestId)
+end
+
+function any.notice(event)
+  chat.tell(event.text, event.level)
+end
+
+function any.turnBegin(event)
+  state.turns[event.sessionId] = event.turnId
+  state.changed()
+end
+
+function any.turnEnd(event)
+  state.turns[event.sessionId] = nil
+  state.changed()
+  state.emit("ChimeraTurnEnd", event)
+end
+
+function shown.turnBegin(event)
+  state.queued = 0
+  transcript.prompt(event.prompt)
+end
+
+function shown.promptJoined(event)
+  state.queued = math.max(0, state.queued - 1)
+  transcript.prompt(event.prompt)
+  state.changed()
+end
+
+function shown.textDelta(event)
+  transcript.stream("text", event.text)
+end
+
+function shown.thinkingDelta(event)
+  transcript.stream("thinking", event.text)
+end
+
+function shown.toolBegin(event)
+  local title = event.title ~= "" and event.title or event.toolName
+  transcript.tool_begin(event.callId, title, event.parentCallId ~= nil)
+end
+
+function shown.toolOutput(event)
+  transcript.tool_output(event.callId, event.text)
+end
+
+function shown.toolEnd(event)
+  transcript.tool_end(event.callId, event.status, event.result)
+end
+
+function shown.todoUpdate(event)
+  state.todos = event.items
+  transcript.todos(event.items)
+  state.changed()
+end
+
+function shown.statusUpdate(event)
+  state.status.contextTokens = event.contextTokens
+  state.status.maxTokens = event.maxTokens
+  state.status.totalCost = event.totalCost
+  state.changed()
+end
+
+function shown.turnEnd(event)
+  state.queued = 0
+  transcript.cancel_tools()
+  if event.status == "cancelled" then
+    chat.tell("Stopped.")
+  elseif event.status ~= "completed" then
+    chat.tell(event.error or "The turn reached a limit.", "error")
+  elseif not chat.is_visible() then
+    ui.notify("Done. :Chimera shows the answer.")
+  end
+end
+
+---@param name string
+---@param event table
+function M.receive(name, event)
+  if name == "turnBegin" and not state.session then
+    state.session = event.sessionId
+  end
+  if shown[name] and event.sessionId == state.session then
+    shown[name](event)
+  end
+  if any[name] then
+    any[name](event)
+  end
+end
+
+function M.connected()
+  state.died = false
+  session.restore()
+end
+
+---@param reason string
+---@param died boolean
+function M.disconnected(reason, died)
+  local turns = state.turns
+  state.turns, state.queued, state.died = {}, 0, died
+  transcript.cancel_tools()
+  requests.remove()
+  if died then
+    chat.tell(reason, "error")
+  end
+  for id, turn in pairs(turns) do
+    state.emit("ChimeraTurnEnd", {
+      sessionId = id,
+      turnId = turn,
+      status = "failed",
+      error = reason,
+      output = "",
+      steps = 0,
+      changedFiles = {},
+    })
+  end
+end
+
+return M

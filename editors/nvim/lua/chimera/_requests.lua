@@ -1,0 +1,156 @@
+-- The queue of approvals and questions, and the user's answers to the oldest.
+local api = vim.api
+local chat = require("chimera._chat")
+local diff = require("chimera._diff")
+local input = require("chimera._input")
+local panel = require("chimera._panel")
+local server = require("chimera._server")
+local state = require("chimera._state")
+local ui = require("chimera._ui")
+local M = {}
+
+-- Sooner than this after a request appeared, a key press was meant for something else.
+local READING_MS = 500
+
+---@type chimera.Request?
+local shown
+local shown_at = 0
+---Whether it appeared while a command line was being typed.
+local unseen = false
+
+local function update()
+  local request = state.requests[1]
+  if request ~= shown then
+    shown, shown_at, unseen = request, vim.uv.now(), vim.fn.mode() == "c"
+    local takes_text = request and request.kind == "question" and input.text() == ""
+    chat.answering = takes_text and request.requestId or nil
+    if unseen then
+      api.nvim_create_autocmd("CmdlineLeave", {
+        once = true,
+        callback = vim.schedule_wrap(function()
+          unseen = false
+        end),
+      })
+    end
+  end
+  panel.update()
+  state.changed()
+end
+
+---@param request chimera.Request
+function M.add(request)
+  -- One that holds up a turn goes before those that do not.
+  local position = #state.requests + 1
+  while position > 1 and state.requests[position - 1].kind == "trust" do
+    position = position - 1
+  end
+  table.insert(state.requests, position, request)
+  update()
+  state.emit("ChimeraRequest", request)
+end
+
+---@param id? string Nil for all of them.
+function M.remove(id)
+  state.requests = vim.tbl_filter(function(request)
+    return id ~= nil and request.requestId ~= id
+  end, state.requests)
+  update()
+end
+
+---@return boolean
+function M.just_appeared()
+  return shown ~= nil and vim.uv.now() - shown_at < READING_MS
+end
+
+---@param response chimera.Response
+local function respond(response)
+  server.execute("chimera.respond", response, function(err, was_open)
+    if err then
+      chat.fail(err)
+    elseif not was_open then
+      ui.notify("That request had already ended.", true)
+    end
+  end)
+end
+
+---The request that an answer is meant for, or nil after saying why there is none.
+---@param question boolean
+---@return chimera.Request?
+local function target(question)
+  local request = state.requests[1]
+  if not request then
+    ui.notify("Nothing is waiting for an answer.")
+  elseif unseen or not panel.is_visible() then
+    panel.update()
+    ui.notify("This request is new. Read it, then answer again.", true)
+  elseif question and not request.question then
+    ui.notify("This is an approval: use :Chimera allow or :Chimera deny.", true)
+  elseif request.question and not question then
+    ui.notify("This is a question: use :Chimera answer.", true)
+  else
+    return request
+  end
+end
+
+---@param remember boolean
+function M.allow(remember)
+  local request = target(false)
+  if not request then
+    return
+  end
+  local hunks = diff.accepted(request)
+  if hunks and #hunks == 0 then
+    return ui.notify("Every hunk is rejected. Accept one with x, or use :Chimera deny.", true)
+  end
+  respond({ requestId = request.requestId, approved = true, remember = remember, hunks = hunks })
+end
+
+---@param reason string
+function M.deny(reason)
+  local first = state.requests[1]
+  if first and first.question then
+    return respond({ requestId = first.requestId, answer = "" })
+  end
+  local request = target(false)
+  if request then
+    respond({ requestId = request.requestId, approved = false, reason = reason })
+  end
+end
+
+---@param text string A choice, its number, or free text. Empty to pick from a list.
+function M.answer(text)
+  local request = target(true)
+  if not request then
+    return
+  end
+  ---@param answer? string
+  local function send(answer)
+    if answer and answer ~= "" then
+      respond({ requestId = request.requestId, answer = answer })
+    end
+  end
+  local choices = request.choices or {}
+  if text ~= "" then
+    send(
+      vim.list_contains(choices, text) and text or choices[tonumber(text:match("^%d+$"))] or text
+    )
+  elseif choices[1] then
+    vim.ui.select(choices, { prompt = ui.one_line(request.question, 70) }, send)
+  else
+    vim.ui.input({ prompt = "Answer: " }, send)
+  end
+end
+
+---Opens an edit in diff mode, or moves to any other request so that it can be scrolled.
+function M.inspect()
+  local request = state.requests[1]
+  if not request then
+    ui.notify("Nothing is waiting for an answer.")
+  elseif (request.changes or {})[1] then
+    diff.open(request)
+  else
+    panel.focus()
+  end
+end
+
+return M
