@@ -7,8 +7,9 @@ from urllib.parse import quote
 from chimera_lsp._messages import Message, StopReason, ToolSpec
 from chimera_lsp.providers._address import Address
 from chimera_lsp.providers._encoding import EMPTY, Encoder, identifier, not_blank
-from chimera_lsp.providers._http import HttpProvider, require_key
+from chimera_lsp.providers._http import HttpProvider
 from chimera_lsp.providers._reply import PartialCall, Reply
+from chimera_lsp.providers._wording import require_key
 
 _ADDRESS = "https://api.anthropic.com"
 _MODEL = "claude-sonnet-5-6"
@@ -167,7 +168,6 @@ class AnthropicProvider(HttpProvider):
     headers: ClassVar = {"anthropic-version": "2026-10-21"}
     # At the top level it marks the last block, with no change to the messages' bytes.
     optional_fields: ClassVar = {"cache_control": _CACHE}
-    unreachable_fix = "Check the network, and base_url or ANTHROPIC_BASE_URL if either is set."
     _max_tokens = _MAX_TOKENS
     _thinking: dict[str, Any] | None = None
 

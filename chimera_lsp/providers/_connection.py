@@ -21,6 +21,7 @@ from chimera_lsp.providers._failures import ServiceError, one_line
 
 CONNECT_SECONDS = 5
 _IDLE_SECONDS = 120
+_PIECES_PER_WRITE = 128
 
 
 @dataclass
@@ -44,13 +45,22 @@ class Connection:
         self._url = functools.cache(lambda path: httpx.URL(address.url(path)))
 
     @asynccontextmanager
-    async def request(self, path: str, body: bytes | None) -> AsyncIterator[httpx.Response]:
-        """POST the body, or GET if there is none. Any status but success is a ServiceError."""
+    async def request(self, path: str, body: list[bytes]) -> AsyncIterator[httpx.Response]:
+        """POST the pieces joined by commas, or GET if there are none.
+
+        Any status but success is a ServiceError.
+        """
         pool = await self._pool()
         pool.users += 1
         try:
-            method = "GET" if body is None else "POST"
-            async with pool.client.stream(method, self._url(path), content=body) as response:
+            async with pool.client.stream(
+                "POST" if body else "GET",
+                self._url(path),
+                content=_joined(body) if body else None,
+                headers={"content-length": str(sum(map(len, body)) + len(body) - 1)}
+                if body
+                else {},
+            ) as response:
                 response.stream = _Bounded(response, self._address)
                 if not response.is_success:
                     await response.aread()
@@ -63,7 +73,7 @@ class Connection:
                 await pool.client.aclose()
 
     async def json(self, path: str, fields: dict[str, Any] | None = None) -> Any:
-        async with self.request(path, json.dumps(fields).encode() if fields else None) as response:
+        async with self.request(path, [json.dumps(fields).encode()] if fields else []) as response:
             return json.loads(await response.aread())
 
     async def aclose(self) -> None:
@@ -101,6 +111,14 @@ class Connection:
             ) from error
 
 
+async def _joined(pieces: list[bytes]) -> AsyncIterator[bytes]:
+    # Never the whole body at once: httpx keeps it in a reference cycle, so with a long history
+    # dozens of copies would wait for the garbage collector.
+    for start in range(0, len(pieces), _PIECES_PER_WRITE):
+        batch = pieces[start : start + _PIECES_PER_WRITE]
+        yield b",".join([b"", *batch] if start else batch)
+
+
 @functools.cache
 def _certificates() -> ssl.SSLContext:
     return httpx.create_ssl_context()
@@ -125,26 +143,26 @@ class _Bounded(httpx.AsyncByteStream):
         await self._stream.aclose()
 
 
-async def events(response: httpx.Response) -> AsyncGenerator[str, None]:
-    """The data of each event. A server that does not stream gives its whole body as one."""
-    bounded = cast(_Bounded, response.stream)
-    content_type = response.headers.get("content-type", "")
-    if "text/event-stream" in content_type:
-        async with aclosing(EventSource(response).aiter_sse()) as source:
-            async for event in source:
-                bounded.unparsed = 0
-                if event.data and event.event != "ping":
-                    yield event.data
-    elif "ndjson" in content_type:
-        # Not `aiter_lines`, which also splits on U+2028.
-        rest = ""
-        async for text in response.aiter_text():
-            *lines, rest = (rest + text).split("\n")
-            for line in filter(str.strip, lines):
-                bounded.unparsed = 0
-                yield line
-        if rest.endswith("}"):
-            yield rest
-    else:
+async def sent_events(response: httpx.Response) -> AsyncGenerator[str, None]:
+    """The data of each server-sent event. A server that does not stream gives its body as one."""
+    if "text/event-stream" not in response.headers.get("content-type", ""):
         await response.aread()
         yield response.text
+        return
+    async with aclosing(EventSource(response).aiter_sse()) as source:
+        async for event in source:
+            cast(_Bounded, response.stream).unparsed = 0
+            if event.data and event.event != "ping":
+                yield event.data
+
+
+async def json_lines(response: httpx.Response) -> AsyncGenerator[str, None]:
+    # Not `aiter_lines`, which also splits on U+2028.
+    rest = ""
+    async for text in response.aiter_text():
+        *lines, rest = (rest + text).split("\n")
+        for line in filter(str.strip, lines):
+            cast(_Bounded, response.stream).unparsed = 0
+            yield line
+    if rest.strip():
+        yield rest

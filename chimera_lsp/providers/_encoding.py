@@ -59,8 +59,8 @@ class Encoder(ABC):
 
     def body(
         self, fields: dict[str, Any], messages: list[Message], tools: list[ToolSpec]
-    ) -> tuple[bytes, str]:
-        """The body, and the origin under which its reply's state may be sent back."""
+    ) -> tuple[list[bytes], str]:
+        """The body, still to be joined by commas, and the origin of its reply's state."""
         system = messages[0].content if messages and messages[0].role == "system" else ""
         preamble, origin = self._preamble(system, tools)
         kind = type(self)
@@ -72,10 +72,9 @@ class Encoder(ABC):
                 for message, piece in zip(messages, encoded, strict=True)
             ],
         ) or [b""]
-        # One join, because a long history is megabytes and each copy shows.
         history[0] = b"%s,%s:[%s" % (to_json(fields)[:-1], preamble, history[0])
         history[-1] += b"]}"
-        return b",".join(history), origin
+        return history, origin
 
     def _preamble(self, system: str, tools: list[ToolSpec]) -> tuple[bytes, str]:
         source, preamble, origin = self._cached

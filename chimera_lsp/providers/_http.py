@@ -3,24 +3,25 @@
 import contextlib
 import re
 from abc import abstractmethod
-from collections.abc import Coroutine
+from collections.abc import AsyncGenerator, Coroutine
 from typing import Any, ClassVar, TypeVar
 
 import anyio
 import httpx
 
 from chimera_lsp import _limits, _secrets
-from chimera_lsp._errors import ContextOverflowError, ProviderError
+from chimera_lsp._errors import ProviderError
 from chimera_lsp._messages import Message, Response, ToolSpec
 from chimera_lsp._threads import run_sync
 from chimera_lsp.auth._keys import is_sendable
 from chimera_lsp.providers import _failures, _prices
 from chimera_lsp.providers._address import Address
 from chimera_lsp.providers._checks import TOO_LONG, with_unique_ids
-from chimera_lsp.providers._connection import CONNECT_SECONDS, Connection, events
+from chimera_lsp.providers._connection import CONNECT_SECONDS, Connection, sent_events
 from chimera_lsp.providers._encoding import Encoder
-from chimera_lsp.providers._failures import DroppedError, KeyRefusedError, ServiceError, one_line
+from chimera_lsp.providers._failures import DroppedError, ServiceError
 from chimera_lsp.providers._reply import Channel, Reply, ShownOnce
+from chimera_lsp.providers._wording import UNREACHABLE, Wording
 from chimera_lsp.providers.base import Provider, StreamListener
 
 T = TypeVar("T")
@@ -29,7 +30,6 @@ MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError
 """What reading JSON of an unexpected shape raises."""
 
 _FAILED = (ServiceError, DroppedError, httpx.RequestError, httpx.InvalidURL)
-_UNREACHABLE = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, httpx.InvalidURL)
 _STALE_STATE = re.compile(r"signature|thinking.{0,30} block|encrypted.content.{0,80}verif", re.I)
 _LOOK_UP_SECONDS = CONNECT_SECONDS + 1
 _USAGE_SECONDS = 5
@@ -41,11 +41,11 @@ class HttpProvider(Provider):
     path: ClassVar[str]
     encoder_type: ClassVar[type[Encoder]]
     reply_type: ClassVar[type[Reply]]
+    wording_type: ClassVar[type[Wording]] = Wording
     default_window: ClassVar[int] = 128_000
     headers: ClassVar[dict[str, str]] = {}
     optional_fields: ClassVar[dict[str, Any]] = {}
     """Fields that help but that some servers refuse. One that is refused is left out."""
-    unreachable_fix: ClassVar[str] = "Check that the server is running and that base_url is right."
 
     def __init__(self, model: str, api_key: str | None, address: Address) -> None:
         self._key = (api_key or "").strip()
@@ -60,6 +60,7 @@ class HttpProvider(Provider):
         authorization = {"authorization": f"Bearer {self._key}"} if self._key else {}
         self._connection = Connection(address, self.headers | authorization)
         self._encoder = self.encoder_type(model)
+        self._wording = self.wording_type(self.name, model, address, self._key)
         self._optional = dict(self.optional_fields)
         self._seller = None if address.is_local else self._remote_seller()
         self._has_learnt = False
@@ -75,6 +76,9 @@ class HttpProvider(Provider):
 
     async def _learn(self) -> None:
         """Ask the service about the model, before the first request."""
+
+    def _events(self, response: httpx.Response) -> AsyncGenerator[str, None]:
+        return sent_events(response)
 
     def _remote_seller(self) -> _prices.Seller | None:
         return _prices.Seller(id=self.name)
@@ -124,9 +128,9 @@ class HttpProvider(Provider):
             with anyio.fail_after(_LOOK_UP_SECONDS):
                 return await question
         except (*_FAILED, TimeoutError) as failure:
-            raise self._error(failure) from None
+            raise self._wording.error(failure) from None
         except MALFORMED as error:
-            raise self._malformed(str(error)) from None
+            raise self._wording.malformed(str(error)) from None
 
     async def stream(
         self,
@@ -139,11 +143,12 @@ class HttpProvider(Provider):
             "text": ShownOnce(listener.on_text),
             "thinking": ShownOnce(listener.on_thinking),
         }
-        retries, may_disown = 0, True
+        retries, may_disown, must_learn = 0, True, not self._has_learnt
         while True:
             try:
-                if not self._has_learnt:
+                if must_learn:
                     await self._try_to_learn()
+                    must_learn = False
                 fields = self._optional | self._fields(options.get("max_tokens"))
                 body, origin = self._encoder.body(fields, messages, tools or [])
                 reply = await self._receive(body, shown)
@@ -160,6 +165,7 @@ class HttpProvider(Provider):
                     retries += 1
             for channel in shown.values():
                 channel.restart()
+        self._has_learnt = True
         if self._seller:
             await _prices.load()
         state = reply.state()
@@ -172,23 +178,24 @@ class HttpProvider(Provider):
         )
 
     async def _try_to_learn(self) -> None:
+        if self._learnt_window:
+            return
         # Many servers cannot answer this, and the request itself will report any real trouble.
         try:
             with anyio.move_on_after(_LOOK_UP_SECONDS):
                 await self._learn()
-        except _UNREACHABLE:
+        except UNREACHABLE:
             raise
         except (*_FAILED, *MALFORMED, ProviderError):
             pass
-        self._has_learnt = True
 
-    async def _receive(self, body: bytes, shown: dict[Channel, ShownOnce]) -> Reply:
+    async def _receive(self, body: list[bytes], shown: dict[Channel, ShownOnce]) -> Reply:
         reply, silence = self.reply_type(), _limits.STREAM_SILENCE_SECONDS
         try:
             with anyio.move_on_after(silence) as patience:
                 async with (
                     self._connection.request(self.path, body) as response,
-                    contextlib.aclosing(events(response)) as source,
+                    contextlib.aclosing(self._events(response)) as source,
                 ):
                     # Read to the very end: only then can the connection be used again.
                     async for data in source:
@@ -208,13 +215,15 @@ class HttpProvider(Provider):
                 f"{self._address} sent no part of a reply for {silence} seconds. "
                 "Check that the model is running, then send the prompt again."
             )
+        if "application/json" in response.headers.get("content-type", ""):
+            raise self._wording.malformed("JSON that is no reply")
         raise DroppedError
 
     def _take(self, data: str, reply: Reply, shown: dict[Channel, ShownOnce]) -> None:
         try:
             reply.feed(data)
         except MALFORMED:
-            raise self._malformed(data) from None
+            raise self._wording.malformed(data) from None
         if reply.size > _limits.REPLY_CHARS:
             raise ProviderError(f"{self._address} {TOO_LONG}")
         for channel, text in reply.unshown:
@@ -228,73 +237,21 @@ class HttpProvider(Provider):
         allowed, wait = _failures.RETRIES, _failures.backoff(retries)
         if isinstance(failure, ServiceError):
             wait = failure.asked_wait or wait
-            if failure.is_overflow or not failure.is_passing or wait > _failures.LONGEST_WAIT:
-                allowed = 0
-        elif isinstance(failure, _UNREACHABLE):
-            allowed = _failures.CONNECT_RETRIES if isinstance(failure, httpx.ConnectError) else 0
-        if retries >= allowed:
-            raise self._error(failure) from None
-        listener.on_notice(
-            f"{self._cause(failure)} Trying again in {wait:.1f} s ({retries + 1} of {allowed})."
-        )
-        await anyio.sleep(wait)
-
-    def _error(self, failure: Exception) -> ProviderError:
-        cause = self._cause(failure)
-        if isinstance(failure, _UNREACHABLE):
-            return ProviderError(f"{cause} {self.unreachable_fix}")
-        if not isinstance(failure, ServiceError):
-            return ProviderError(f"{cause} Check the network and the server, then try again.")
-        if failure.is_overflow:
-            # The service knows best, and compaction needs the true size.
-            if stated := failure.stated_window:
+            if failure.is_overflow and (stated := failure.stated_window):
+                # The service knows best, and compaction needs the true size.
                 self._learnt_window = stated
                 self._set_window = self._set_window and min(self._set_window, stated)
-            return ContextOverflowError(f"{cause} Shorten the prompt or start a new session.")
-        kind = KeyRefusedError if failure.status == 401 else ProviderError
-        return kind(f"{cause} {self._fix(failure)}")
-
-    def _cause(self, failure: Exception) -> str:
-        if isinstance(failure, ServiceError):
-            words = self._quote(failure.message).rstrip(".")
-            return f"{self._address} answered {failure.status or 'with an error'}: {words}."
-        if isinstance(failure, _UNREACHABLE):
-            return (
-                f"Cannot connect to {self._address} ({self._quote(str(failure)) or 'timed out'})."
-            )
-        if isinstance(failure, TimeoutError):
-            return f"{self._address} did not answer within {_LOOK_UP_SECONDS} seconds."
-        return f"The connection to {self._address} broke before the reply was complete."
-
-    def _fix(self, failure: ServiceError) -> str:
-        status = failure.status or 0
-        if status in (401, 403):
-            return (
-                f"{'Check the key' if self._key else 'It needs a key'}: store one with "
-                f"`chimera-lsp login {self.name}`, or name its variable in the api_key_env "
-                "setting. A key in the environment comes before a stored one."
-            )
-        if failure.is_out_of_credit:
-            return "Check the account's credit and spending limit."
-        if status in (404, 405) or 300 <= status < 400:
-            return (
-                f"Check the model's name ('{self._model}') and base_url, "
-                "which for most servers ends in /v1."
-            )
-        if failure.is_passing:
-            wait = failure.asked_wait
-            return f"Try again in {wait:.0f} seconds." if wait and wait >= 1 else "Try again later."
-        return "Check the provider and model settings."
-
-    def _malformed(self, sample: str) -> ProviderError:
-        return ProviderError(
-            f"{self._address} sent something that the {self.name} provider cannot read: "
-            f"{self._quote(sample)[:200]} Check the provider and base_url settings."
+            if failure.is_overflow or not failure.is_passing or wait > _failures.LONGEST_WAIT:
+                allowed = 0
+        elif isinstance(failure, UNREACHABLE):
+            allowed = _failures.CONNECT_RETRIES if isinstance(failure, httpx.ConnectError) else 0
+        if retries >= allowed:
+            raise self._wording.error(failure) from None
+        listener.on_notice(
+            f"{self._wording.cause(failure)} "
+            f"Trying again in {wait:.1f} s ({retries + 1} of {allowed})."
         )
-
-    def _quote(self, words: str) -> str:
-        # Services repeat the key that they refuse. Shorter ones are placeholders, like "ollama".
-        return one_line(words.replace(self._key, "[redacted]") if len(self._key) > 6 else words)
+        await anyio.sleep(wait)
 
 
 def _objection(failure: Exception) -> str:
@@ -306,11 +263,3 @@ def _objection(failure: Exception) -> str:
 
 def _has_state(messages: list[Message]) -> bool:
     return any(message.provider_state for message in messages)
-
-
-def require_key(provider: str, api_key: str | None) -> None:
-    if not api_key:
-        raise ProviderError(
-            f"The {provider} provider needs a key. "
-            f"Set {provider.upper()}_API_KEY, or run `chimera-lsp login {provider}`."
-        )

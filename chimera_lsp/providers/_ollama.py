@@ -2,15 +2,20 @@
 
 import os
 import re
+from collections.abc import AsyncGenerator
 from typing import Any
+
+import httpx
 
 from chimera_lsp._errors import ProviderError
 from chimera_lsp._messages import Message
 from chimera_lsp.providers._address import Address
 from chimera_lsp.providers._compatible import ChatEncoder
+from chimera_lsp.providers._connection import json_lines
 from chimera_lsp.providers._failures import ServiceError
 from chimera_lsp.providers._http import HttpProvider
 from chimera_lsp.providers._reply import Reply
+from chimera_lsp.providers._wording import Wording
 
 _PORT = 11434
 
@@ -47,14 +52,26 @@ class OllamaReply(Reply):
         return self.pieces["thinking"] and {"thinking": self.whole("thinking")}
 
 
+class OllamaWording(Wording):
+    def fix_for_unreachable(self) -> str:
+        return "Start it with `ollama serve`, or point OLLAMA_HOST or base_url at it."
+
+    def fix(self, failure: ServiceError) -> str:
+        if failure.status == 404 and "model" in failure.body:
+            return f"Get it with `ollama pull {self.model}`, or pick one from `ollama list`."
+        if "does not support tools" in failure.body:
+            return "Pick a model for which `ollama show` lists the capability 'tools'."
+        return super().fix(failure)
+
+
 class OllamaProvider(HttpProvider):
     name = "ollama"
     path = "/api/chat"
     encoder_type = OllamaEncoder
     reply_type = OllamaReply
+    wording_type = OllamaWording
     # Also the most that is asked for unless set: Ollama takes memory for the whole window at once.
     default_window = 32_768
-    unreachable_fix = "Start it with `ollama serve`, or point OLLAMA_HOST or base_url at it."
     _takes_tools = True
 
     @property
@@ -73,12 +90,8 @@ class OllamaProvider(HttpProvider):
             options["num_predict"] = max_tokens
         return {"stream": True, "truncate": False, "shift": False, "options": options}
 
-    def _fix(self, failure: ServiceError) -> str:
-        if failure.status == 404 and "model" in failure.body:
-            return f"Get it with `ollama pull {self._model}`, or pick one from `ollama list`."
-        if "does not support tools" in failure.body:
-            return "Pick a model for which `ollama show` lists the capability 'tools'."
-        return super()._fix(failure)
+    def _events(self, response: httpx.Response) -> AsyncGenerator[str, None]:
+        return json_lines(response)
 
     async def _models(self) -> list[str]:
         return [

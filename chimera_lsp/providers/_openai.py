@@ -8,8 +8,9 @@ from chimera_lsp._messages import Message, ToolCall, ToolSpec
 from chimera_lsp.providers._address import Address
 from chimera_lsp.providers._encoding import Encoder, identifier, not_blank
 from chimera_lsp.providers._failures import ServiceError
-from chimera_lsp.providers._http import HttpProvider, require_key
+from chimera_lsp.providers._http import HttpProvider
 from chimera_lsp.providers._reply import Reply
+from chimera_lsp.providers._wording import require_key
 
 _ADDRESS = "https://api.openai.com/v1"
 _MODEL = "gpt-6.2-sol"
@@ -133,7 +134,6 @@ class OpenAIProvider(HttpProvider):
         "include": ["reasoning.encrypted_content"],
         "reasoning": {"summary": "auto"},
     }
-    unreachable_fix = "Check the network, and base_url or OPENAI_BASE_URL if either is set."
 
     def _fields(self, max_tokens: int | None) -> dict[str, Any]:
         limit = {"max_output_tokens": max_tokens} if max_tokens else {}

@@ -85,4 +85,6 @@ class Provider(ABC):
 
     def cost(self, usage: dict[str, int]) -> float | None:
         """What one reply cost in US dollars, or None if that is unknown."""
-        return _prices.cost(self._seller, self.model_name, usage) if self._seller else None
+        if self._seller and self.model_name:
+            return _prices.cost(self._seller, self.model_name, usage)
+        return None

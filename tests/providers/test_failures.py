@@ -1,0 +1,204 @@
+"""Errors, retries, limits and cancelling."""
+
+import socket
+import threading
+import time
+from email.utils import formatdate
+
+import anyio
+import pytest
+
+from chimera_lsp import _limits
+from chimera_lsp._errors import ContextOverflowError, ProviderError
+from chimera_lsp.providers._failures import RETRIES, ServiceError
+from tests.providers.support import STREAMS, Heard, chat, opening, rich, rich_stream, sse
+from tests.support.scripted_model import Reply, say
+
+
+async def ask(provider):
+    heard = Heard()
+    return await provider.stream(opening(), None, heard), heard
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [Reply(status=status) for status in (408, 409, 429, 500, 529)]
+    + [
+        Reply(status=400, headers={"x-should-retry": "true"}),
+        Reply(body=sse({"type": "error", "error": {"type": "overloaded_error"}})),
+        Reply(body=sse({"choices": [], "error": {"code": 502, "message": "Upstream"}})),
+        Reply(drop=True),
+        Reply(body=b""),
+    ],
+)
+async def test_a_passing_failure_is_retried_and_announced(model, connect, failure):
+    model.script(failure, say("Hi."))
+    response, heard = await ask(connect())
+    assert (response.content, len(heard.notices)) == ("Hi.", 1)
+    assert model.raw_requests[0] == model.raw_requests[1]
+
+
+async def test_retries_end(model, connect, name):
+    model.default = Reply(status=503)
+    with pytest.raises(ProviderError, match=r"503.*Try again later"):
+        await ask(connect(name))
+    assert len(model.requests) == RETRIES + 1
+
+
+@pytest.mark.parametrize(
+    ("failure", "fix"),
+    [
+        (Reply(status=400), "Check the provider and model"),
+        (Reply(status=401), "chimera-lsp login openai-compatible"),
+        (Reply(status=404), "'scripted'.*base_url"),
+        (Reply(status=307, headers={"location": "/elsewhere"}), "base_url"),
+        (Reply(status=500, headers={"x-should-retry": "false"}), "Scripted error 500"),
+        (Reply(status=429, headers={"retry-after": "3600"}), "in 3600 seconds"),
+        (Reply(status=429, body={"error": {"code": "insufficient_quota"}}), "credit"),
+        (Reply(body=sse({"error": "Out of memory"})), "Out of memory"),
+        (Reply(body="<html>Hi</html>", headers={"content-type": "text/html"}), "base_url"),
+        (Reply(body={"status": "ok"}), "base_url"),
+        (Reply(body=chat({"content": 5})), "cannot read"),
+        (Reply(body=sse([1])), "cannot read"),
+    ],
+)
+async def test_a_lasting_failure_names_its_fix_at_once(model, connect, failure, fix):
+    model.script(failure)
+    with pytest.raises(ProviderError, match=fix):
+        await ask(connect())
+    assert len(model.requests) == 1
+
+
+async def test_a_failed_response_is_retried(model, connect):
+    failed = {"type": "response.failed", "response": {"error": {"code": "server_error"}}}
+    model.script(Reply(body=sse(failed)), rich("openai"))
+    assert (await ask(connect("openai")))[0].tool_calls
+
+
+@pytest.mark.parametrize(
+    ("headers", "seconds"),
+    [
+        ({"retry-after-ms": "1500", "retry-after": "9"}, 1.5),
+        ({"retry-after-ms": "nan", "retry-after": "9"}, 9),
+        ({"retry-after": "soon"}, None),
+        ({"retry-after": "-1"}, None),
+    ],
+)
+def test_the_wait_that_a_service_asks_for(headers, seconds):
+    assert ServiceError(429, "", headers).asked_wait == seconds
+
+
+def test_a_wait_given_as_a_date():
+    headers = {"retry-after": formatdate(time.time() + 1000, usegmt=True)}
+    assert 900 < ServiceError(429, "", headers).asked_wait <= 1000
+
+
+@pytest.mark.parametrize(
+    ("body", "window"),
+    [
+        ((STREAMS / "llama-server-overflow-400.json").read_text(), 4096),
+        ({"error": {"message": "prompt is too long: 9000 tokens > 8000 maximum"}}, 8000),
+        ({"error": {"message": "This model's maximum context length is 8192 tokens."}}, 8192),
+        ({"error": {"message": "Too big", "code": "context_length_exceeded"}}, 50_000),
+        ({"error": {"message": "Your input exceeds the context window of this model."}}, 50_000),
+        ({"error": "the input length exceeds the context length"}, 50_000),
+    ],
+)
+async def test_overflow_is_told_apart_and_teaches_the_window(model, connect, body, window):
+    model.script(Reply(status=400, body=body))
+    provider = connect(context_window=50_000)
+    with pytest.raises(ContextOverflowError):
+        await ask(provider)
+    assert provider.context_window == window
+
+
+async def test_a_dead_endpoint_names_its_address(connect, name):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{reserved.getsockname()[1]}"
+        with pytest.raises(ProviderError, match=f"Cannot connect to {address}.*base_url"):
+            await ask(connect(name, base_url=address))
+
+
+@pytest.mark.parametrize("key", ["short-key", "a-key-of-the-usual-length"])
+async def test_an_error_holds_no_key_and_no_terminal_escape(model, connect, name, key):
+    body = {"error": {"message": f"Wrong key {key} \x1b[2J" + "x" * 9000}}
+    model.script(Reply(status=500, body=body), Reply(status=401, body=body))
+    with pytest.raises(ProviderError, match="Wrong key") as caught:
+        await connect(name, api_key=key).stream(opening(), None, heard := Heard())
+    for text in (str(caught.value), heard.notices[0]):
+        assert key not in text
+        assert "\x1b" not in text
+        assert len(text) < 1000
+
+
+@pytest.mark.parametrize(
+    ("attempts", "shown"),
+    [
+        (["Hello wo", "Hello world"], "Hello world"),
+        (["Hello wo", "Hel", "Hello world"], "Hello world"),
+        (["One\nTw", "One\nThree"], "One\nTw\n\nThree"),
+        (["Yes", "No, n", "No, never"], "Yes\n\nNo, never"),
+    ],
+)
+async def test_a_dropped_stream_shows_no_text_twice(model, connect, attempts, shown):
+    model.script(*(Reply(text, thinking="Hm.", chunk_size=2, drop=True) for text in attempts[:-1]))
+    model.script(Reply(attempts[-1], thinking="Hm.", chunk_size=3))
+    response, heard = await ask(connect())
+    assert (response.content, heard.text, heard.thinking) == (attempts[-1], shown, "Hm.")
+
+
+async def test_a_stream_dropped_inside_a_call_gives_the_call_once(model, connect, name):
+    stream = rich_stream(name)
+    model.script(Reply(body=stream[: stream.index(b"a.py")], drop=True), rich(name))
+    response, heard = await ask(connect(name))
+    assert [call.arguments for call in response.tool_calls] == [{"path": "a.py"}]
+    assert heard.text == "Let me look."
+
+
+@pytest.mark.parametrize("ending", [{"drop": True}, {"hold": threading.Event()}])
+async def test_a_whole_reply_counts_however_its_connection_ends(model, connect, name, ending):
+    model.script(Reply(body=rich_stream(name), **ending))
+    response, heard = await ask(connect(name))
+    assert (response.content, heard.notices) == ("Let me look.", [])
+
+
+@pytest.mark.parametrize(
+    "beat", [b": alive\n\n", b"event: ping\ndata: {}\n\n", sse({"choices": [{"delta": {}}]})]
+)
+async def test_keep_alives_do_not_count_as_a_reply(model, connect, monkeypatch, beat):
+    monkeypatch.setattr(_limits, "STREAM_SILENCE_SECONDS", 0.3)
+    model.script(Reply(body=[beat] * 100_000, delay=0.02))
+    with pytest.raises(ProviderError, match="no part of a reply"):
+        await ask(connect())
+
+
+@pytest.mark.parametrize(
+    "flood",
+    [
+        Reply(text="x" * 300_000, chunk_size=1000),
+        Reply(body=[b"data: " + b"x" * 300_000], hold=threading.Event()),
+        Reply(status=500, body=b"x" * 300_000),
+    ],
+)
+async def test_a_reply_over_the_limit_is_refused(model, connect, monkeypatch, flood):
+    monkeypatch.setattr(_limits, "REPLY_CHARS", 280_000)
+    model.script(flood)
+    with pytest.raises(ProviderError, match="over the limit"):
+        await ask(connect())
+
+
+@pytest.mark.parametrize(
+    "stuck",
+    [Reply(text="So", hold=threading.Event()), Reply(status=429, headers={"retry-after": "119"})],
+)
+async def test_cancelling_leaves_the_provider_usable(model, connect, stuck):
+    model.script(stuck, say("Hi."))
+    provider, heard = connect(), Heard()
+    with anyio.fail_after(60):
+        async with anyio.create_task_group() as group:
+            group.start_soon(provider.stream, opening(), None, heard)
+            while not (heard.text or heard.notices):
+                await anyio.sleep(0.005)
+            group.cancel_scope.cancel()
+        assert (await ask(provider))[0].content == "Hi."
