@@ -22,7 +22,7 @@ class Glob:
         text = text.strip()
         self._prefix = prefix
         self._negated = text.startswith("!")
-        text = text.removeprefix("!").removeprefix(f"{folder}/").removeprefix("./")
+        text = re.sub(rf"^(?:{re.escape(str(folder))}|\.)/", "/", text.removeprefix("!"))
         globs = [glob + "**" if glob.endswith("/") else glob for glob in _expand(text or "*")]
         try:
             self._regex = re.compile("|".join(map(_translate, globs)), re.DOTALL)

@@ -40,14 +40,13 @@ class Query:
 async def find(query: Query, unsaved: Mapping[Path, str]) -> Found:
     with anyio.move_on_after(_limits.SEARCH_SECONDS):
         return await _find(query, unsaved)
-    raise ToolError(
-        f"Stopped after {_limits.SEARCH_SECONDS} s. Narrow the path or glob, or simplify the pattern."
-    )
+    raise ToolError(f"Stopped after {_limits.SEARCH_SECONDS} s. Narrow the path, glob or pattern.")
 
 
 async def _find(query: Query, unsaved: Mapping[Path, str]) -> Found:
-    _check(query, unsaved)
-    if query.path.is_dir():
+    nearby = [path for path in unsaved if path.is_relative_to(query.path)]
+    _check(query, is_unsaved=bool(nearby))
+    if os.path.isdir(query.path) or (nearby and query.path not in unsaved):
         folder, name, label = query.path, "", query.label
     else:
         folder, name, label = query.path.parent, query.path.name, os.path.dirname(query.label)
@@ -55,7 +54,7 @@ async def _find(query: Query, unsaved: Mapping[Path, str]) -> Found:
     glob = Glob(query.glob or "", folder, prefix)
     results = Results(folder, prefix, glob, query.hides, query.limit)
 
-    if nearby := [path for path in unsaved if path.is_relative_to(query.path)]:
+    if nearby:
         for path in await in_thread(lambda: [p for p in nearby if is_listed(p, query.path)]):
             matches = None
             if query.pattern is not None:
@@ -63,17 +62,17 @@ async def _find(query: Query, unsaved: Mapping[Path, str]) -> Found:
                 text = plain(unsaved[path]).encode(errors="replace")
                 await _scan(query, Path("/"), _STDIN, glob, matches, text)
             results.stand_in(path, matches)
-    if query.path not in unsaved:
+    if query.path not in unsaved and os.path.exists(query.path):
         await _scan(query, folder, f"./{name}", glob, results, None)
     return await in_thread(results.found)
 
 
-def _check(query: Query, unsaved: Mapping[Path, str]) -> None:
+def _check(query: Query, *, is_unsaved: bool) -> None:
     if ".git" in Path(query.label).parts:
         raise ToolError(".git is never searched or listed. Use git commands in bash instead.")
     if query.pattern is not None and re.search(r"[\0\n]|(?<!\\)(\\\\)*\\n", query.pattern):
         raise ToolError("A pattern matches within one line. Search for one of the lines instead.")
-    if query.path in unsaved or os.path.isdir(query.path):
+    if is_unsaved or os.path.isdir(query.path):
         return
     if not os.path.exists(query.path):
         raise ToolError(f"{query.label} does not exist. Use list_files to see what does.")

@@ -86,7 +86,7 @@ class CommandPattern:
         for word in arguments:
             if is_open and wanted in counts:
                 return True
-            following = set()
+            following: set[int] = set()
             for count in counts:
                 if guessing and not word.known:
                     following.update(range(count, wanted + 1))

@@ -37,7 +37,7 @@ class Operation:
     paths: tuple[Path, ...] = ()
     """With links resolved."""
     command: str | None = None
-    named: tuple[Path, ...] = ()
+    named: tuple[str | Path, ...] = ()
     """The same paths as the call spelled them, since a deny or ask rule may cover a link's name."""
 
     @cached_property
@@ -51,11 +51,11 @@ class Operation:
         if rule.path is not None and self.command is not None:
             if rule.is_on_reading and not rule.guards_content:
                 return False
-            covers = rule.path.within(self._roots)
+            covers = rule.path.guarding(self._roots)
             return any(map(covers, self._mentioned if rule.is_on_reading else self._at_risk))
         if not (self._is_named_by(rule) or (self.kind == "edit" and rule.guards_content)):
             return False
-        return rule.path is None or any(map(rule.path.within(self._roots), self._spellings))
+        return rule.path is None or any(map(rule.path.guarding(self._roots), self._spellings))
 
     def may_be_caught_by(self, rule: Rule) -> bool:
         """Whether a deny or ask rule might apply to what cannot be known before it runs."""

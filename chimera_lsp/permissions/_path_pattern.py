@@ -1,5 +1,6 @@
 """The glob inside `read(...)` and `edit(...)`."""
 
+import functools
 import itertools
 import os
 import re
@@ -11,7 +12,8 @@ Covers = Callable[[str], bool]
 
 _ESCAPE = re.compile(r"\\(.)")
 _SPECIAL = re.compile(r"[\\*?\[\]{}]|\s$")
-_FLAGS = re.DOTALL | (re.IGNORECASE if sys.platform == "darwin" else 0)
+_IGNORES_CASE = sys.platform == "darwin"
+_FLAGS = re.DOTALL | (re.IGNORECASE if _IGNORES_CASE else 0)
 
 
 def escape(path: str) -> str:
@@ -65,13 +67,31 @@ class PathPattern:
 
     def within(self, roots: Sequence[str]) -> Covers:
         """The test for these real workspace folders, with links as they are now."""
+        return self._test(roots, self._folders(roots))
+
+    def guarding(self, roots: Sequence[str]) -> Covers:
+        """Like `within`, and also for the targets of links that its first wildcard matches."""
+        folders = self._folders(roots)
+        covers = self._test(roots, folders)
+        if self._rest is None:
+            return covers
+        links = (link for folder in folders for link in _links_in(folder) if covers(link))
+        targets = tuple(_folded(_slashed(os.path.realpath(link))) for link in links)
+        if not targets:
+            return covers
+        return lambda path: covers(path) or _folded(path + "/").startswith(targets)
+
+    def _folders(self, roots: Sequence[str]) -> set[str]:
+        """Where the part before the first wildcard leads."""
         starts = [os.path.realpath(os.path.expanduser("~"))] if self._in_home else [*roots]
         if self._is_absolute:
             starts.append("/")  # A leading slash is the disk's root or, as in .gitignore, ours.
         places = {real_path(start, self._literal) for start in starts}
         places |= {os.path.join(start, *self._literal) for start in starts}
-        folders = tuple(_folded(place.rstrip("/") + "/") for place in places)
-        prefixes = tuple(root.rstrip("/") + "/" for root in roots)
+        return set(map(_slashed, places))
+
+    def _test(self, roots: Sequence[str], folders: set[str]) -> Covers:
+        starts, prefixes = tuple(map(_folded, folders)), tuple(map(_slashed, roots))
         anywhere, rest = self._anywhere, self._rest
 
         def covers(path: str) -> bool:
@@ -79,18 +99,30 @@ class PathPattern:
                 inside = [path[len(prefix) :] for prefix in prefixes if path.startswith(prefix)]
                 if any(map(anywhere.search, inside or [path[1:]])):
                     return True
-            slashed = _folded(path + "/")
-            if not slashed.startswith(folders):
-                return False
-            return rest is None or any(
-                slashed.startswith(folder)
-                and len(path) >= len(folder)
-                and rest.search(path[len(folder) :])
-                for folder in folders
-            )
+            if rest is None:
+                return _folded(path + "/").startswith(starts)
+            below = [path[len(start) :] for start in starts if _folded(path).startswith(start)]
+            return any(map(rest.search, below))
 
         return covers
 
 
+def _links_in(folder: str) -> list[str]:
+    try:
+        return _scan_for_links(folder, os.stat(folder).st_mtime_ns)
+    except OSError:
+        return []
+
+
+@functools.lru_cache(maxsize=256)
+def _scan_for_links(folder: str, modified: int) -> list[str]:
+    with os.scandir(folder) as entries:
+        return [entry.path for entry in entries if entry.is_symlink()]
+
+
+def _slashed(folder: str) -> str:
+    return folder.rstrip("/") + "/"
+
+
 def _folded(path: str) -> str:
-    return path.lower() if _FLAGS & re.IGNORECASE else path
+    return path.lower() if _IGNORES_CASE else path

@@ -94,7 +94,7 @@ class Permissions:
             return lambda path: True
         roots = roots_of(workdir, workspace)
         rules = self._deny + self._ask
-        tests = [rule.path.within(roots) for rule in rules if rule.path and rule.is_on_reading]
+        tests = [rule.path.guarding(roots) for rule in rules if rule.path and rule.is_on_reading]
         if not tests:
             return lambda path: False
         return lambda path: any(covers(str(path)) for covers in tests)

@@ -146,7 +146,10 @@ class _Reader:
     def _check_gaps(self, node: "Node") -> None:
         allowed = _GAP_IN_LINE if node.type in _ON_ONE_LINE else _GAP
         for left, right in itertools.pairwise(node.children):
-            if not allowed.fullmatch(self._source, left.end_byte, right.start_byte):
+            gap = self._source[left.end_byte : right.start_byte]
+            # The grammar drops the dash of `python - <<EOF`.
+            is_dash = right.type == "heredoc_redirect" and gap in (b" - ", b" -")
+            if not (allowed.fullmatch(gap) or is_dash):
                 self._doubt()
 
     def _command(self, node: "Node") -> None:

@@ -1,0 +1,194 @@
+import os
+import random
+import shutil
+
+import pytest
+
+from chimera_lsp import _limits
+from chimera_lsp._errors import ToolError
+from chimera_lsp.env import LocalEnvironment
+from tests.support.programs import require
+
+
+class Editing(LocalEnvironment):
+    def __init__(self, workdir):
+        super().__init__(workdir)
+        self.buffers = {}
+
+    def _unsaved_texts(self):
+        return {self.workdir / name: text for name, text in self.buffers.items()}
+
+    async def search(self, pattern, path=".", glob=None, hides=lambda path: False, limit=100):
+        self.found = await self._search(
+            pattern, self._resolve(path), glob, hides=hides, limit=limit
+        )
+        return self.found.lines
+
+    async def list(self, path=".", glob=None, hides=lambda path: False, limit=100):
+        self.found = await self._list_files(self._resolve(path), glob, hides=hides, limit=limit)
+        return self.found.lines
+
+
+@pytest.fixture(params=["rg", "python"])
+def env(request, project, monkeypatch):
+    if request.param == "rg":
+        require("rg", "ripgrep")
+    else:
+        monkeypatch.setenv("PATH", str(project / "no programs"))
+    return Editing(project)
+
+
+def write(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+@pytest.mark.parametrize("repository", [True, False])
+async def test_gitignore_is_respected(env, project, repository):
+    names = ".hidden a.py a.log build/x.py src/b.py src/gen.py src/keep.log src/c.log top src/top"
+    write(project, dict.fromkeys(names.split() + [".git/config"] * repository, "hit"))
+    write(project, {".gitignore": "\ufeff*.log\r\n\r\nbuild/ \r\n/top\r\n", ".ignore": "a.py"})
+    write(project, {"src/.gitignore": "# generated\ngen.py\n!keep.log"})
+    kept = [".hidden", "a.py", "src/b.py", "src/keep.log", "src/top"]
+    assert await env.list(glob="!*ignore") == kept
+    assert await env.search("hit") == [f"{name}:1:hit" for name in kept]
+    assert await env.list(glob="*.py") == ["a.py", "src/b.py"]
+    assert await env.list("src", "*.log") == ["src/keep.log"]
+    assert await env.list("build") == ["build/x.py"]
+    assert await env.search("hit", "a.log") == ["a.log:1:hit"]
+
+
+async def test_a_repository_ends_the_rules_from_above(env, project):
+    write(project.parent, {".gitignore": "*"})
+    write(project, {".git/info/exclude": "mine", "mine": "", "a": ""})
+    assert await env.list() == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("path", "glob", "expected"),
+    [
+        (".", "*.{py,ts}", "a.py src/[id]/c.ts src/b.py"),
+        (".", "./*.py", "a.py"),
+        (".", "src/*", "src/b.py"),
+        (".", "src/", "src/[id]/c.ts src/b.py"),
+        (".", " **/*.py ", "a.py src/b.py"),
+        (".", "[a-b].p?", "a.py src/b.py"),
+        (".", "src/[id]/*.ts", "src/[id]/c.ts"),
+        ("src", "src/**/*.py", "src/b.py"),
+        ("src", "*/*.ts", "src/[id]/c.ts"),
+    ],
+)
+async def test_globs(env, project, path, glob, expected):
+    write(project, dict.fromkeys(["a.py", "d.md", "src/b.py", "src/[id]/c.ts"], ""))
+    assert await env.list(path, glob) == expected.split()
+
+
+async def test_files_match_however_they_were_saved(env, project):
+    clean = "café one\nend\n"
+    saved = {
+        "bom": clean.encode("utf-8-sig"),
+        "clean": clean,
+        "crlf": clean.replace("\n", "\r\n"),
+        "latin": clean.encode("latin-1"),
+        "unended": "café one",
+        "wide": clean.encode("utf-16"),
+    }
+    write(project, saved | {"binary": b"\0\n" + clean.encode()})
+    expected = [f"{name}:1:caf{chr(0xFFFD) if name == 'latin' else 'é'} one" for name in saved]
+    assert await env.search("^caf. one$") == expected
+    assert await env.search("one", "binary") == []
+    assert await env.search("^$") == []
+
+
+async def test_links_pipes_and_odd_names(env, project):
+    write(project.parent, {"outside/secret": "hit"})
+    write(project, {"-": "hit", "a b:1:é": "hit", "line\nbreak": "hit", "random.py": "exit(9)"})
+    (project / "folder").symlink_to("../outside")
+    (project / "link").symlink_to("../outside/secret")
+    os.mkfifo(project / "pipe")
+    assert await env.search("hit") == ["-:1:hit", "a b:1:é:1:hit"]
+    assert await env.search("hit", "-") == ["-:1:hit"]
+    assert await env.list("../outside") == [f"{project.parent}/outside/secret"]
+
+
+async def test_the_first_results_in_order_come_out_of_many(env, project):
+    write(project, {f"{n:03}": "hit\n" * 40 for n in range(400)})
+    lines = await env.search("hit", limit=50, hides=lambda path: path == project / "000")
+    assert lines == [f"{n:03}:{line}:hit" for n in (1, 2) for line in range(1, 41)][:50]
+    assert env.found.truncated
+    assert len(await env.list(limit=400)) == 400
+    assert not env.found.truncated
+
+
+async def test_long_lines_are_clipped(env, project):
+    write(project, {"a": "é" * 300, "b": "é" * 100_000})
+    assert await env.search("é") == [f"a:1:{'é' * 300}", f"b:1:{'é' * 300} [...]"]
+
+
+async def test_unsaved_texts_stand_in(env, project):
+    write(project, {".gitignore": "*.log", "a": "hit gone", "b": "hit", "c": "hit gone"})
+    env.buffers = {"a": "\ufeffx\r\nhit mine\r\n", "c": "", "new/d": "hit", "e.log": "hit"}
+    env.buffers["private"] = "hit"
+    found = await env.search("^hit", hides=lambda path: path.name == "private")
+    assert found == ["a:2:hit mine", "b:1:hit", "new/d:1:hit"]
+    assert await env.search("hit", "new/d") == ["new/d:1:hit"]
+    assert await env.list("new") == ["new/d"]
+    assert await env.list(glob="?") == ["a", "b", "c", "new/d"]
+
+
+@pytest.mark.parametrize("pattern", [r"(?<=foo\()x", "(?i)FOO", "[[:alpha:]]+[(]", r"\bx\b", "--x"])
+async def test_patterns(env, project, pattern):
+    write(project, {"a": "1\nfoo(x) --x\n"})
+    assert await env.search(pattern) == ["a:2:foo(x) --x"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        (["foo("], "put a backslash"),
+        ([r"a\nb"], "within one line"),
+        (["a", "absent"], "does not exist"),
+        (["a", ".git"], "git commands"),
+        (["a", ".", "[z-a]"], "not a valid glob"),
+    ],
+)
+async def test_bad_input_gets_advice(env, arguments, advice):
+    with pytest.raises(ToolError, match=advice):
+        await env.search(*arguments)
+
+
+async def test_the_users_ripgrep_config_is_not_read(env, project, home, monkeypatch):
+    write(home, {"rgrc": "--ignore-case"})
+    monkeypatch.setenv("RIPGREP_CONFIG_PATH", str(home / "rgrc"))
+    write(project, {"a": "HIT\nhit"})
+    assert await env.search("hit") == ["a:2:hit"]
+
+
+async def test_a_runaway_pattern_is_stopped(project, monkeypatch):
+    monkeypatch.setenv("PATH", str(project))
+    monkeypatch.setattr(_limits, "SEARCH_SECONDS", 1)
+    write(project, {"a": "a" * 100 + "!"})
+    with pytest.raises(ToolError, match="Stopped after 1 s"):
+        await Editing(project).search("(a+)+$")
+
+
+async def test_python_ignores_what_ripgrep_ignores(project, monkeypatch):
+    require("rg", "ripgrep")
+    chance = random.Random(7)
+    parts = ["a", "b", "*", "**", "*.x", "a*", "?", "[ab]", "f.x"]
+
+    def rule():
+        body = "/".join(chance.choices(parts, k=chance.randint(1, 3)))
+        return chance.choice(["", "", "!", "/", "!/"]) + body + chance.choice(["", "", "/"])
+
+    folders = ["", "a/", "b/", "a/a/", "a/b/", "b/a/b/"]
+    for case in range(60):
+        files = {f"{folder}{name}": "" for folder in folders for name in ("f.x", "ag")}
+        files |= {f"{f}.gitignore": "\n".join(rule() for _ in range(3)) for f in ("", "a/")}
+        write(project / str(case), files)
+    with_rg = await Editing(project).list(limit=5000)
+    monkeypatch.setenv("PATH", str(project))
+    assert shutil.which("rg") is None
+    assert await Editing(project).list(limit=5000) == with_rg
+    assert 200 < len(with_rg) < 700
