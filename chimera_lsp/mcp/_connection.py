@@ -4,11 +4,10 @@ import json
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import anyio
 from mcp import Client, types
-from mcp.client._transport import TransportStreams
 from mcp.shared.exceptions import ConnectionClosedError
 from mcp.shared.message import SessionMessage
 
@@ -17,6 +16,9 @@ from chimera_lsp._errors import ChimeraError, ToolError, describe
 from chimera_lsp._messages import ToolSpec
 from chimera_lsp.mcp._transports import Transport
 from chimera_lsp.settings._schema import McpServerSettings
+
+if TYPE_CHECKING:
+    from mcp.client._transport import TransportStreams
 
 _LIST_PAGES = 100
 
@@ -95,7 +97,7 @@ class Connection:
         self._wake.set()
 
     @asynccontextmanager
-    async def _streams(self) -> AsyncIterator[TransportStreams]:
+    async def _streams(self) -> AsyncIterator["TransportStreams"]:
         """The transport's streams, watched, since the SDK tells nobody when an idle server dies."""
         sender, receiver = anyio.create_memory_object_stream[SessionMessage | Exception]()
 

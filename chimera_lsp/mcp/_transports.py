@@ -3,25 +3,34 @@
 import logging
 import os
 import re
+import shutil
 import threading
 from collections import deque
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import httpx2
-from mcp.client._transport import TransportStreams
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from chimera_lsp import _limits
 from chimera_lsp._errors import ChimeraError
+from chimera_lsp._processes import _reaper
 from chimera_lsp._secrets import child_environment, redact
 from chimera_lsp._threads import in_thread
 from chimera_lsp.settings._schema import McpServerSettings
 
+if TYPE_CHECKING:
+    from mcp.client._transport import TransportStreams
+
 _CONNECT_SECONDS = 30
 _LOG_LINE_CHARS = 10_000
+# How long a server has to exit by itself once its input is closed.
+_EXIT_SECONDS = 0.5
+# The SDK keeps the child's id to itself, and without it the child could outlive us.
+_LAUNCHER = 'echo "started $$" >&2; exec "$@"'
 
 _log = logging.getLogger(__name__)
 
@@ -33,10 +42,11 @@ class Transport:
         self._workdir = workdir
         self._stderr: deque[str] = deque(maxlen=3)
         self._stderr_reader: threading.Thread | None = None
+        self._sessions: set[int] = set()
         self._refusal: int | None = None
 
     @asynccontextmanager
-    async def open(self) -> AsyncIterator[TransportStreams]:
+    async def open(self) -> AsyncIterator["TransportStreams"]:
         async with self._http() if self._settings.url else self._stdio() as streams:
             yield streams
 
@@ -49,34 +59,47 @@ class Transport:
         return " | ".join(list(self._stderr))[-500:]
 
     @asynccontextmanager
-    async def _stdio(self) -> AsyncIterator[TransportStreams]:
+    async def _stdio(self) -> AsyncIterator["TransportStreams"]:
         settings = self._settings
-        command = os.path.expanduser(settings.command or "")
         env = child_environment(_expanded(settings.env))
+        argv = [self._program(env.get("PATH")), *settings.args]
         server = StdioServerParameters(
-            command=command, args=settings.args, env=env, cwd=self._workdir
+            command="/bin/sh", args=["-c", _LAUNCHER, "sh", *argv], env=env, cwd=self._workdir
         )
         reading, writing = os.pipe()
         self._stderr_reader = threading.Thread(target=self._relay, args=[reading], daemon=True)
         self._stderr_reader.start()
         with open(writing, "w") as stderr:
-            try:
-                async with stdio_client(server, stderr) as streams:
+            async with stdio_client(server, stderr) as streams:
+                try:
                     yield streams
-            except (FileNotFoundError, PermissionError) as error:
-                raise ChimeraError(
-                    f"cannot run '{command}' ({error.strerror}). Check its `command` and `args`"
-                ) from None
+                finally:
+                    ending = threading.Timer(_EXIT_SECONDS, _reaper.end, [self._sessions])
+                    ending.daemon = True
+                    ending.start()
+
+    def _program(self, search_path: str | None) -> str:
+        command = self._settings.command or ""
+        located = self._workdir / os.path.expanduser(command) if "/" in command else command
+        if program := shutil.which(located, path=search_path):
+            return str(program)
+        raise ChimeraError(
+            f"cannot run '{command}': no such program, or it is not executable. "
+            "`command` is the program alone; the rest goes in `args`"
+        )
 
     def _relay(self, descriptor: int) -> None:
         with open(descriptor, encoding="utf-8", errors="replace") as stderr:
             while line := stderr.readline(_LOG_LINE_CHARS):
-                if text := redact(line.strip()):
+                if not self._sessions and (found := re.fullmatch(r"started (\d+)\n", line)):
+                    self._sessions.add(session := int(found[1]))
+                    _reaper.end_at_exit(session)
+                elif text := redact(line.strip()):
                     self._stderr.append(text)
                     _log.info("%s: %s", self._name, text)
 
     @asynccontextmanager
-    async def _http(self) -> AsyncIterator[TransportStreams]:
+    async def _http(self) -> AsyncIterator["TransportStreams"]:
         async def note_status(response: httpx2.Response) -> None:
             if response.request.method == "POST":
                 self._refusal = response.status_code if response.is_error else None

@@ -225,6 +225,14 @@ async def test_only_a_changed_server_is_restarted(project):
         assert notices == []
 
 
+async def test_a_stopped_server_leaves_no_background_job(project):
+    demo = shell('sleep 300 > /dev/null & echo $! > job; exec "$0" "$1"')
+    async with started(project, demo=demo):
+        job = int((project / "job").read_text())
+        assert not is_gone(job)
+    await until(lambda: is_gone(job))
+
+
 async def test_the_sdk_loads_on_first_need_and_a_child_ends_when_we_are_killed(project):
     program = """
 import anyio, sys
@@ -235,7 +243,7 @@ async def main():
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(servers.run)
         await servers.start()
-        servers.configure({"demo": McpServerSettings(command=sys.executable, args=sys.argv[1:])})
+        servers.configure({"demo": McpServerSettings(command="sh", args=sys.argv[1:])})
         assert "mcp" not in sys.modules
         await servers.start()
         while not (found := [tool for tool in servers.tools if tool.name.endswith("pid")]):
@@ -244,14 +252,15 @@ async def main():
 
 anyio.run(main)
 """
-    argv = [sys.executable, "-c", program, DEMO]
+    outlives_its_input = shell('echo $$ > shell; "$0" "$1"; sleep 300')
+    argv = [sys.executable, "-c", program, *outlives_its_input.args]
     with subprocess.Popen(argv, stdout=subprocess.PIPE, text=True, cwd=project) as parent:
         try:
             pid = next(line.split()[1] for line in parent.stdout if line.startswith("pid"))
             assert not is_gone(pid)
         finally:
             parent.kill()
-    await until(lambda: is_gone(pid))
+    await until(lambda: is_gone(pid) and is_gone(int((project / "shell").read_text())))
 
 
 @given(st.text(), st.lists(st.text(max_size=90), unique=True))
