@@ -64,7 +64,7 @@ def subscribe_command_hook(
             raise HookError(f"exited with code {result.exit_code}{detail}")
         return read_success(hook_input, stdout, sent, strict=required)
 
-    # No timeout of the emitter's: `run_captured` has it, and returns once the processes are gone.
+    # The timeout is left to `run_captured`, which also ends the processes.
     return emitter._add(Subscription(parse_event(event), run, name, None, None, required))
 
 
