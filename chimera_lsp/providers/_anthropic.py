@@ -171,7 +171,8 @@ class AnthropicProvider(HttpProvider):
     _max_tokens = _MAX_TOKENS
     _thinking: dict[str, Any] | None = None
 
-    def _fields(self, max_tokens: int | None) -> dict[str, Any]:
+    def _fields(self, max_tokens: int | None, temperature: float | None) -> dict[str, Any]:
+        # This version of the API refuses a temperature.
         limit = min(max_tokens or self._max_tokens, self._max_tokens)
         fields: dict[str, Any] = {"stream": True, "max_tokens": limit}
         # Thinking counts towards the limit, and could use up a low one.

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from chimera_lsp._errors import ProviderError
 from chimera_lsp._messages import Message, StopReason, ToolSpec
 from chimera_lsp.providers._address import Address
-from chimera_lsp.providers._encoding import Encoder, identifier, not_blank
+from chimera_lsp.providers._encoding import Encoder, given, identifier, not_blank
 from chimera_lsp.providers._failures import ServiceError, one_line
 from chimera_lsp.providers._http import HttpProvider
 from chimera_lsp.providers._prices import Seller
@@ -124,8 +124,8 @@ class CompatibleProvider(HttpProvider):
     reply_type = ChatReply
     optional_fields: ClassVar = {"stream_options": {"include_usage": True}}
 
-    def _fields(self, max_tokens: int | None) -> dict[str, Any]:
-        return {"stream": True} | ({"max_tokens": max_tokens} if max_tokens else {})
+    def _fields(self, max_tokens: int | None, temperature: float | None) -> dict[str, Any]:
+        return given(stream=True, max_tokens=max_tokens, temperature=temperature)
 
     def _remote_seller(self) -> Seller:
         return Seller(address=str(self._address))

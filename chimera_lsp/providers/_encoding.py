@@ -19,6 +19,10 @@ def to_json(value: object) -> bytes:
     return _to_text(value).encode(errors="replace")
 
 
+def given(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
 def not_blank(text: str) -> str:
     return text if text and not text.isspace() else EMPTY
 

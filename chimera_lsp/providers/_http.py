@@ -68,7 +68,7 @@ class HttpProvider(Provider):
         self._set_window: int | None = None
 
     @abstractmethod
-    def _fields(self, max_tokens: int | None) -> dict[str, Any]:
+    def _fields(self, max_tokens: int | None, temperature: float | None) -> dict[str, Any]:
         """The body's fields other than the model, the tools and the conversation."""
 
     @abstractmethod
@@ -149,8 +149,8 @@ class HttpProvider(Provider):
                 if must_learn:
                     await self._try_to_learn()
                     must_learn = False
-                fields = self._optional | self._fields(options.get("max_tokens"))
-                body, origin = self._encoder.body(fields, messages, tools or [])
+                fields = self._fields(options.get("max_tokens"), options.get("temperature"))
+                body, origin = self._encoder.body(self._optional | fields, messages, tools or [])
                 reply = await self._receive(body, shown)
                 break
             except _FAILED as failure:

@@ -12,6 +12,7 @@ from chimera_lsp._messages import Message
 from chimera_lsp.providers._address import Address
 from chimera_lsp.providers._compatible import ChatEncoder
 from chimera_lsp.providers._connection import json_lines
+from chimera_lsp.providers._encoding import given
 from chimera_lsp.providers._failures import ServiceError
 from chimera_lsp.providers._http import HttpProvider
 from chimera_lsp.providers._reply import Reply
@@ -84,10 +85,10 @@ class OllamaProvider(HttpProvider):
     def _remote_seller(self) -> None:
         return None
 
-    def _fields(self, max_tokens: int | None) -> dict[str, Any]:
-        options = {"num_ctx": self.context_window}
-        if max_tokens:
-            options["num_predict"] = max_tokens
+    def _fields(self, max_tokens: int | None, temperature: float | None) -> dict[str, Any]:
+        options = given(
+            num_ctx=self.context_window, num_predict=max_tokens, temperature=temperature
+        )
         return {"stream": True, "truncate": False, "shift": False, "options": options}
 
     def _events(self, response: httpx.Response) -> AsyncGenerator[str, None]:

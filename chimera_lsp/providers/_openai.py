@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from chimera_lsp._messages import Message, ToolCall, ToolSpec
 from chimera_lsp.providers._address import Address
-from chimera_lsp.providers._encoding import Encoder, identifier, not_blank
+from chimera_lsp.providers._encoding import Encoder, given, identifier, not_blank
 from chimera_lsp.providers._failures import ServiceError
 from chimera_lsp.providers._http import HttpProvider
 from chimera_lsp.providers._reply import Reply
@@ -135,9 +135,10 @@ class OpenAIProvider(HttpProvider):
         "reasoning": {"summary": "auto"},
     }
 
-    def _fields(self, max_tokens: int | None) -> dict[str, Any]:
-        limit = {"max_output_tokens": max_tokens} if max_tokens else {}
-        return {"stream": True, "store": False} | limit
+    def _fields(self, max_tokens: int | None, temperature: float | None) -> dict[str, Any]:
+        return given(
+            stream=True, store=False, max_output_tokens=max_tokens, temperature=temperature
+        )
 
     async def _models(self) -> list[str]:
         listed = await self._connection.json("/models")

@@ -29,18 +29,19 @@ pytestmark = [
 async def test_a_tool_call_and_its_follow_up(name):
     provider = create_provider(name, model=MODEL, base_url=f"{ADDRESS}/v1", context_window=WINDOW)
     history = [
-        Message("system", "Use the tools. Answer in one short sentence."),
-        Message("user", "Read the file word.txt and tell me the word in it."),
+        Message("system", "You are a coding agent. Use the tools."),
+        Message("user", "Read the file word.txt."),
     ]
     async with contextlib.aclosing(provider):
-        first = await provider.stream(history, [READ_FILE], Heard(), max_tokens=200)
+        first = await provider.stream(history, [READ_FILE], Heard(), max_tokens=200, temperature=0)
+        assert first.tool_calls, first.content
         [call] = first.tool_calls
         assert call.name == "read_file"
         assert call.arguments["path"].endswith("word.txt")
 
         heard = Heard()
         history += as_history(first, "marmalade")
-        second = await provider.stream(history, [READ_FILE], heard, max_tokens=200)
+        second = await provider.stream(history, [READ_FILE], heard, max_tokens=200, temperature=0)
         assert "marmalade" in second.content.lower()
         assert heard.text == second.content
         assert second.usage["input_tokens"] > first.usage["input_tokens"] > 0

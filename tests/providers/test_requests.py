@@ -136,7 +136,6 @@ async def test_anthropic_request(model, connect):
     assert (body["max_tokens"], body["thinking"]["type"]) == (20_000, "adaptive")
     assert body["cache_control"] == body["system"][0]["cache_control"] == {"type": "ephemeral"}
     assert body["tools"][0]["input_schema"] == READ_FILE["parameters"]
-    assert "temperature" not in body
     turns = body["messages"]
     assert [turn["role"] for turn in turns] == ["user", "assistant"] * 2 + ["user"]
     assert turns[1]["content"] == [
@@ -150,9 +149,9 @@ async def test_anthropic_request(model, connect):
     assert turns[4]["content"][0]["tool_use_id"] == call_id
     assert turns[4]["content"][1]["is_error"]
 
-    await provider.async_complete(opening(), max_tokens=500)
+    await provider.async_complete(opening(), max_tokens=500, temperature=0)
     assert model.requests[2]["max_tokens"] == 500
-    assert not {"thinking", "tools"} & model.requests[2].keys()
+    assert not {"thinking", "tools", "temperature"} & model.requests[2].keys()
 
 
 async def test_openai_request(model, connect):
@@ -182,10 +181,10 @@ async def test_ollama_request(model, connect, trained, parameters, setting, wind
     model.fixed["/api/show"] = Reply(body={"model_info": facts, "parameters": parameters})
     model.default = rich("ollama")
     provider = connect("ollama", context_window=setting)
-    await provider.async_complete(opening(), max_tokens=50)
+    await provider.async_complete(opening(), max_tokens=50, temperature=0)
     [body] = model.requests
     assert (model.paths, body["truncate"], body["shift"]) == (["/api/chat"], False, False)
-    assert body["options"] == {"num_ctx": window, "num_predict": 50}
+    assert body["options"] == {"num_ctx": window, "num_predict": 50, "temperature": 0}
     assert provider.context_window == window
 
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from chimera_lsp.providers import create_provider
 from chimera_lsp.providers._connection import Connection
+from chimera_lsp.providers.base import ToolCall
 from tests.providers.support import (
     NAMES,
     READ_FILE,
@@ -43,6 +44,13 @@ async def test_a_recorded_call(model, connect, file, name, input_tokens):
     [call] = response.tool_calls
     assert (call.name, call.arguments, call.error) == ("read_file", {"path": "calc.py"}, None)
     assert (response.usage["input_tokens"], response.usage["output_tokens"]) == (input_tokens, 21)
+
+
+async def test_a_recorded_call_in_ollama_s_own_form(model, connect):
+    model.script(Reply(body=(STREAMS / "ollama-native-call.ndjson").read_bytes()))
+    response = await ask(connect("ollama"))
+    assert response.tool_calls == [ToolCall("call_orqwwtcq", "read_file", {"path": "word.txt"})]
+    assert response.usage == {"input_tokens": 168, "output_tokens": 21}
 
 
 async def test_a_recorded_call_that_was_cut_off(model, connect):
