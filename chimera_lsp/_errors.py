@@ -5,6 +5,10 @@ class ChimeraError(Exception):
     """Names the cause and, where there is one, the fix."""
 
 
+class ArgumentError(ChimeraError):
+    """A command's argument is wrong. The message names the field."""
+
+
 class ToolError(ChimeraError):
     """A tool call failed. The message goes to the model and says how to recover."""
 

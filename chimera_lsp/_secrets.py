@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 _KEY_VARIABLES = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
 _SEAL_MARK = "\0key:"
-_REDACTED = "[redacted]"
+REDACTED = "[redacted]"
 # Local servers take placeholders such as "none"; hiding those would garble ordinary text.
 _SHORTEST_SECRET = 12
 
@@ -29,7 +29,7 @@ def register_variable(name: str) -> None:
 
 def redact(text: str) -> str:
     for secret in _secrets:
-        text = text.replace(secret, _REDACTED)
+        text = text.replace(secret, REDACTED)
     return text
 
 

@@ -1,6 +1,9 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.editor import Editor
+from tests.support.scripted_model import ScriptedModel
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -34,7 +37,27 @@ def project(tmp_path):
 
 @pytest.fixture
 def model():
-    from tests.support.scripted_model import ScriptedModel
-
     with ScriptedModel() as scripted:
         yield scripted
+
+
+@pytest.fixture
+async def connect(project, model):
+    """Starts real servers on `project`, with the scripted model unless `settings` say otherwise."""
+    editors = []
+
+    async def start(settings=None, *, use_model=True, **options):
+        editor = Editor(**{"folders": [project], **options})
+        editors.append(editor)
+        await editor.connect((model.settings if use_model else {}) | (settings or {}))
+        return editor
+
+    yield start
+    for editor in editors:
+        await editor.disconnect()
+    assert [editor.faults for editor in editors] == [[]] * len(editors)
+
+
+@pytest.fixture
+async def editor(connect):
+    return await connect()

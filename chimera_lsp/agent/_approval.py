@@ -41,7 +41,7 @@ async def authorize(
     run: Run, name: str, arguments: dict[str, Any], action: Action, hooks: HookOutput
 ) -> tuple[Action, list[str]]:
     """The action as far as it is allowed, and what the model should know about that."""
-    verdict = _judge(run, name, action)
+    verdict = _judge(run, name, arguments, action)
     if hooks.permission_decision == "ask":
         reason = f"A hook asks: {hooks.reason}" if hooks.reason else "A hook asks."
         verdict = Verdict("ask", reason, False, ())
@@ -61,18 +61,19 @@ async def authorize(
         raise DeniedError(f"The user denied this call.{why}")
     # A stricter rule or mode may have come while the question was open.
     await run.refresh()
-    _judge(run, name, action)
+    _judge(run, name, arguments, action)
     action, notes = _narrowed(action, response)
     if response.remember:
         _remember(run, verdict)
     return action, notes
 
 
-def _judge(run: Run, name: str, action: Action) -> Verdict:
+def _judge(run: Run, name: str, arguments: dict[str, Any], action: Action) -> Verdict:
     if run.setup.permissions is None:
         return Verdict("allow", "", False, ())
+    named = (str(arguments["path"]),) if action.paths and arguments.get("path") else ()
     operation = Operation(
-        name, action.kind, run.env.workdir, run.workspace, action.paths, action.command
+        name, action.kind, run.env.workdir, run.workspace, action.paths, action.command, named
     )
     verdict = run.setup.permissions._judge(operation)
     if verdict.decision == "deny":

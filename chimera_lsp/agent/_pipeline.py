@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 import anyio
+import anyio.lowlevel
 
 from chimera_lsp._changes import displayable
 from chimera_lsp._errors import ChimeraError, ToolError, describe
@@ -77,6 +78,7 @@ class Pipeline:
         stored = 0
         try:
             for batch in self._batches(states):
+                await anyio.lowlevel.checkpoint_if_cancelled()
                 await self._run.refresh()
                 if len(batch) == 1:
                     await self._run_call(batch[0])
@@ -147,6 +149,7 @@ class Pipeline:
         proposed = await tool.prepare(state.arguments, self._context(state))
         action, notes = await authorize(run, call.name, state.arguments, proposed, hooks)
         state.notes += notes
+        await anyio.lowlevel.checkpoint_if_cancelled()
         if action.change:
             state.notes += await commit(run, action.change, partial(state.finish, "ok"))
         elif action.run:

@@ -3,10 +3,11 @@
 import json
 import logging
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 import anyio
+import anyio.lowlevel
 
 from chimera_lsp import _limits
 from chimera_lsp._errors import ChimeraError, ToolError, describe
@@ -66,12 +67,13 @@ class Turn:
             self._joining.append(prompt)
         return self._takes_prompts
 
-    async def complete(self) -> AgentResult:
+    async def complete(self, prepare: Callable[[], Awaitable[None]] | None = None) -> AgentResult:
+        """`prepare` runs first, as a part of the turn that can fail or be cancelled."""
         run, stepper, end = self._run, self._stepper, self.end
         run.send(TurnBegin(self.id, self._prompt.text))
         try:
             with self._scope:
-                await self._work_and_report()
+                await self._work_and_report(prepare)
         finally:
             self._takes_prompts = False
             for prompt in self._joining:
@@ -84,8 +86,11 @@ class Turn:
             end.output, end.steps, stepper.tool_calls, run.tally.cost, success, end.error
         )
 
-    async def _work_and_report(self) -> None:
+    async def _work_and_report(self, prepare: Callable[[], Awaitable[None]] | None) -> None:
         try:
+            await anyio.lowlevel.checkpoint_if_cancelled()
+            if prepare:
+                await prepare()
             await self._work()
             self.end.status = "completed"
         except Exception as error:
@@ -100,7 +105,6 @@ class Turn:
     async def _work(self) -> None:
         run = self._run
         await run.refresh()
-        run.conversation.close_open_calls()
         if run.parent is None:
             await begin_session(run)
             await self._rules.load_root()
@@ -108,6 +112,7 @@ class Turn:
         else:
             run.conversation.add_prompt(self._prompt.text, self._prompt.text)
         while True:
+            await anyio.lowlevel.checkpoint()
             await run.refresh()
             self._check_limits()
             await self._take_joining_prompts()

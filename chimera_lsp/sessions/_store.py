@@ -22,7 +22,7 @@ _SUMMARY_FILE = "session.json"
 _TRANSCRIPT_FILE = "transcript.jsonl"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class SessionSummary:
     session_id: str
     title: str
@@ -40,6 +40,10 @@ class StoredSession:
     @property
     def exists(self) -> bool:
         return self.transcript.path.exists()
+
+    def fresh_transcript(self) -> RecordLog:
+        """A second reader, which leaves `transcript` knowing what it knew."""
+        return RecordLog(self.transcript.path)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -89,9 +93,9 @@ class SessionStore:
     def __init__(self, root: Path) -> None:
         self._folder = project_data_folder(root) / "sessions"
 
-    def create(self) -> StoredSession:
+    def create(self, session_id: str | None = None) -> StoredSession:
         """A new session, which reaches the disk with its first record."""
-        return StoredSession(self._folder / uuid.uuid4().hex[:12])
+        return StoredSession(self._folder / (session_id or uuid.uuid4().hex[:12]))
 
     def find(self, session_id: str) -> StoredSession | None:
         if not re.fullmatch(r"[\w-]{1,64}", session_id):

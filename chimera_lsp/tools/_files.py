@@ -10,6 +10,7 @@ from pydantic import Field
 from chimera_lsp import _limits
 from chimera_lsp._changes import FileChange, plain, split_lines
 from chimera_lsp._errors import ToolError
+from chimera_lsp._secrets import REDACTED, redact
 from chimera_lsp._threads import in_thread
 from chimera_lsp.tools import _hints, _text
 from chimera_lsp.tools._context import ToolContext
@@ -80,6 +81,10 @@ async def write_file(arguments: _Write, context: ToolContext) -> Action:
             raise ToolError(
                 f"{context.env._label(path)} has changed since you read it, so nothing was "
                 "written. Read it again first."
+            )
+        if text and REDACTED in arguments.content and redact(text) != text:
+            raise ToolError(
+                f"{REDACTED} stands for a key that this would destroy. Use edit_file around it."
             )
         return _text.replace_whole(text, arguments.content)
 

@@ -1,0 +1,107 @@
+"""The environment in which the buffer is the truth."""
+
+import contextlib
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+
+from chimera_lsp import _limits
+from chimera_lsp._changes import FileChange, same_content, usual_ending, with_ending
+from chimera_lsp._errors import ConflictError, ToolError
+from chimera_lsp.env import CommandResult, LocalEnvironment
+from chimera_lsp.env._disk import check_writable
+from chimera_lsp.server._client import Client, member
+from chimera_lsp.server._disk_copies import DiskCopies
+from chimera_lsp.server._documents import Document, Documents
+from chimera_lsp.server._editor_tools import watch_errors
+from chimera_lsp.server._edits import apply_text
+from chimera_lsp.server._protocol import ClientError
+
+
+class EditorEnvironment(LocalEnvironment):
+    """An open document is read and edited in the editor. Any other file is on disk."""
+
+    def __init__(
+        self, workdir: Path, client: Client, documents: Documents, copies: DiskCopies
+    ) -> None:
+        super().__init__(workdir)
+        self._client = client
+        self._documents = documents
+        self._copies = copies
+
+    async def _load(self, path: Path) -> str | None:
+        if (document := self._documents.at(path)) is None:
+            return await super()._load(path)
+        if len(document.text) > _limits.FILE_BYTES:
+            limit = _limits.FILE_BYTES // _limits.MIB
+            raise ToolError(f"{self._label(path)} is over the limit of {limit} MiB. Use search.")
+        text = await self._copies.true_text(document)
+        # Neovim reloads a buffer by closing it and opening it again.
+        return text if document.is_open else await self._load(path)
+
+    async def _commit(self, change: FileChange) -> str | None:
+        if (document := self._documents.at(change.path)) is None:
+            return await super()._commit(change)
+        label = self._label(change.path)
+        async with document.lock:
+            if change.path.exists():
+                check_writable(change.path)
+            was_clean = await self._copies.is_clean(document)
+            version = document.version
+            current = await self._copies.true_text(document)
+            if current != change.before or document.version != version:
+                raise ConflictError(label)
+            if change.after is None:
+                await self._delete(document, change, was_clean)
+                return None
+            text = self._documents.as_buffer(change.after)
+            if current != document.text and document.text:
+                text = with_ending(text, usual_ending(document.text))
+            document.touched_by_agent = True
+            await apply_text(self._client, document, text, label)
+            if was_clean and same_content(document.text, text) and await self._save(document):
+                return None
+        return "It is unsaved in the editor."
+
+    async def _delete(self, document: Document, change: FileChange, is_clean: bool) -> None:
+        # The buffer stays: closing it could take the keys that the editor has not yet reported.
+        if not is_clean:
+            raise ToolError(
+                f"{self._label(change.path)} has unsaved changes in the editor, so it was not "
+                "deleted. Ask the user to save or close it."
+            )
+        on_disk = (await self._copies.look(document)).text
+        await super()._commit(FileChange(change.path, on_disk, None))
+
+    async def _save(self, document: Document) -> bool:
+        if "save" not in self._client.flags:
+            return False
+        text, params = document.text, {"uri": document.uri, "version": document.version}
+        with contextlib.suppress(ClientError):
+            if member(await self._client.request("chimera/save", params), "saved") is True:
+                if document.text == text:
+                    document.saved = text
+                return True
+        return False
+
+    async def _execute(
+        self, command: str, timeout: float, on_output: Callable[[str], None]
+    ) -> CommandResult:
+        # Only a buffer that is known to be clean now can give way to what the command writes.
+        for document in list(self._unsaved().values()):
+            await self._copies.look(document)
+        return await super()._execute(command, timeout, on_output)
+
+    def _unsaved(self) -> dict[Path, Document]:
+        documents = self._documents.by_uri.values()
+        return {d.path: d for d in documents if d.path and d.text != d.saved}
+
+    def _unsaved_texts(self) -> Mapping[Path, str]:
+        return {path: document.text for path, document in self._unsaved().items()}
+
+    def _unsaved_edits(self) -> list[Path]:
+        return [path for path, document in self._unsaved().items() if document.touched_by_agent]
+
+    async def _watch_errors(self, change: FileChange) -> Callable[[], Awaitable[list[str]]] | None:
+        if "diagnostics" not in self._client.flags or change.after is None:
+            return None
+        return await watch_errors(self._client, self._documents, change, self._label(change.path))

@@ -1,0 +1,30 @@
+"""The commands' names, apart from their code: `initialize` needs them before that is loaded."""
+
+COMMANDS = [
+    f"chimera.{name}"
+    for name in (
+        "run",
+        "cancel",
+        "pending",
+        "respond",
+        "status",
+        "configure",
+        "models",
+        "complete",
+        "undo",
+        "session.new",
+        "session.list",
+        "session.resume",
+        "session.compact",
+        "session.delete",
+        "plugin.list",
+        "plugin.load",
+        "plugin.unload",
+        "plugin.reload",
+        "command",
+        "rules.list",
+        "rules.forget",
+        "review",
+        "trust",
+    )
+]

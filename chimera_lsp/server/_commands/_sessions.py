@@ -1,0 +1,111 @@
+"""Commands on stored sessions."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from chimera_lsp._threads import in_thread
+from chimera_lsp.agent._approval import title_of
+from chimera_lsp.server._commands._registry import Params, SessionParams, command
+from chimera_lsp.server._host import Host
+from chimera_lsp.server._notifications import camel
+from chimera_lsp.sessions._log import Record
+
+
+class _Named(Params):
+    session_id: str
+
+
+@command("session.new", Params)
+async def new(host: Host, params: Params) -> dict[str, str]:
+    session = host.new_session()
+    host.switch_to(session)
+    return {"sessionId": session.id}
+
+
+@command("session.list", Params)
+async def list_sessions(host: Host, params: Params) -> list[dict[str, str]]:
+    summaries = [s for each in host.every_project() for s in await in_thread(each.sessions.list)]
+    summaries.sort(key=lambda summary: summary.updated_at, reverse=True)
+    return [{camel(key): value for key, value in vars(each).items()} for each in summaries]
+
+
+@command("session.resume", SessionParams, from_words="sessionId")
+async def resume(host: Host, params: SessionParams) -> dict[str, Any]:
+    session = await host.earlier_session(params.session_id)
+    records = await session.load()
+    host.switch_to(session)
+    summary = session.stored.summary()
+    return {
+        "sessionId": session.id,
+        "title": summary.title if summary else "",
+        "messages": list(_transcript(records)),
+        "todos": session.conversation.todos,
+    }
+
+
+def _transcript(records: list[Record]) -> Iterator[dict[str, Any]]:
+    for record in records:
+        match record["type"]:
+            case "user":
+                yield {"role": "user", "content": record["typed"]}
+            case "assistant":
+                calls = [
+                    {key: call[key] for key in ("id", "name", "arguments")}
+                    | {"title": title_of(call["name"], call["arguments"])}
+                    for call in record["calls"]
+                ]
+                yield {"role": "assistant", "content": record["content"], "toolCalls": calls}
+            case "tool":
+                yield {
+                    "role": "tool",
+                    "content": record["content"],
+                    "toolCallId": record["id"],
+                    "toolName": record["name"],
+                    "isError": record["is_error"],
+                }
+            case "note":
+                yield {"role": "note", "content": record["content"]}
+            case "compaction":
+                yield {"role": "note", "content": "[The conversation was compacted here.]"}
+
+
+@command("session.compact", SessionParams, from_words="sessionId")
+async def compact(host: Host, params: SessionParams) -> dict[str, bool]:
+    compacted = await (await host.earlier_session(params.session_id)).compact()
+    host.status.publish()
+    return {"compacted": compacted}
+
+
+@command("session.delete", _Named, from_words="sessionId")
+async def delete(host: Host, params: _Named) -> None:
+    session = host.find_session(params.session_id)
+    await session.delete()
+    host.plans.withdraw(session)
+    host.sessions.pop(session.id, None)
+    if host.current is session:
+        host.current = None
+    host.status.publish()
+
+
+@command("undo", SessionParams)
+async def undo(host: Host, params: SessionParams) -> dict[str, Any]:
+    session = await host.earlier_session(params.session_id)
+    undone = await session.undo()
+    restored, conflicts = (
+        ", ".join(map(session.project.env._label, paths))
+        for paths in (undone.restored, undone.conflicts)
+    )
+    sentences = [
+        restored and f"Restored {restored}.",
+        conflicts and f"Left as it is, because later edits overlap or block the undo: {conflicts}.",
+        "" if restored or conflicts else "There are no file changes to undo.",
+        "What shell commands did is not undone.",
+    ]
+    message = " ".join(filter(None, sentences))
+    if "chat" not in host.editor.client.flags:
+        host.editor.client.show_message(message, "warning" if conflicts else "info")
+    return {
+        "restored": [str(path) for path in undone.restored],
+        "conflicts": [str(path) for path in undone.conflicts],
+        "message": message,
+    }

@@ -1,0 +1,120 @@
+"""The LSP methods that the server answers. All but the bookkeeping is left to the Host."""
+
+import asyncio
+import importlib
+import logging
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, cast
+
+from lsprotocol import converters, types
+from pygls.exceptions import JsonRpcException
+from pygls.lsp.server import LanguageServer
+
+from chimera_lsp import __version__
+from chimera_lsp._errors import describe
+from chimera_lsp.server._client import Client
+from chimera_lsp.server._command_names import COMMANDS
+from chimera_lsp.server._documents import Documents
+from chimera_lsp.server._protocol import Protocol
+
+if TYPE_CHECKING:
+    from chimera_lsp.server._host import Host
+
+_log = logging.getLogger(__name__)
+
+
+class ChimeraServer(LanguageServer):
+    on_initialize: Callable[[], None]
+    _client: Client
+    _documents: Documents
+
+    def __init__(self, send_body: Callable[[bytes], None], on_exit: Callable[[], None]) -> None:
+        super().__init__(
+            "chimera-lsp",
+            __version__,
+            protocol_cls=Protocol,
+            converter_factory=converters.get_converter,
+        )
+        self.rpc = cast(Protocol, self.protocol)
+        self.rpc.send_body = send_body
+        self.rpc.on_problem = self._report
+        self.was_shut_down = False
+        self._starting: asyncio.Task[Host] | None = None
+        self._host: Host | None = None
+        self.rpc.fm.commands.update(dict.fromkeys(COMMANDS, self._execute_command))
+        self.rpc.fm.features.update(
+            {
+                types.INITIALIZE: self._initialize,
+                types.INITIALIZED: lambda params: self._start(),
+                types.SHUTDOWN: self._shut_down,
+                types.EXIT: lambda params: on_exit(),
+                types.TEXT_DOCUMENT_DID_OPEN: lambda params: self._documents.open(params),
+                types.TEXT_DOCUMENT_DID_CHANGE: lambda params: self._documents.change(params),
+                types.TEXT_DOCUMENT_DID_SAVE: lambda params: self._documents.save(params),
+                types.TEXT_DOCUMENT_DID_CLOSE: lambda params: self._documents.close(params),
+                types.WORKSPACE_EXECUTE_COMMAND: self._execute_command,
+                types.WORKSPACE_DID_CHANGE_CONFIGURATION: self._later("configuration_changed"),
+                types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS: self._later("folders_changed"),
+                types.WINDOW_WORK_DONE_PROGRESS_CANCEL: self._later("progress_cancelled"),
+            }
+        )
+
+    def report_server_error(self, error: Exception, source: object) -> None:
+        if not isinstance(error, JsonRpcException) or error.code == types.ErrorCodes.InternalError:
+            _log.error("A message could not be handled", exc_info=error)
+
+    async def stop(self) -> None:
+        if self._host:
+            await self._host.stop()
+
+    def _report(self, problem: str) -> None:
+        _log.error("%s", problem)
+        self._client.show_message(problem, "error")
+
+    def _initialize(self, params: types.InitializeParams) -> None:
+        self._client = Client(self.rpc, params, str(_value(self.workspace.position_encoding)))
+        self._documents = Documents(self._client)
+        self.on_initialize()
+
+    def _start(self) -> "asyncio.Task[Host]":
+        self._starting = self._starting or asyncio.create_task(self._load_host())
+        return self._starting
+
+    async def _load_host(self) -> "Host":
+        # Off the event loop, so that typing is followed while the agent's code loads.
+        await asyncio.to_thread(importlib.import_module, "chimera_lsp.server._commands")
+        from chimera_lsp.server._host import Host
+
+        host = Host(self._client, self._documents)
+        await host.start()
+        self._host = host
+        return host
+
+    async def _ready(self) -> "Host":
+        try:
+            return self._host or await asyncio.shield(self._start())
+        except Exception as error:
+            _log.exception("The agent could not start")
+            code = types.LSPErrorCodes.RequestFailed
+            raise JsonRpcException(f"The agent could not start. {describe(error)}", code) from None
+
+    def _later(self, method: str) -> Callable[[Any], Any]:
+        async def forward(params: Any) -> None:
+            getattr(await self._ready(), method)(params)
+
+        return forward
+
+    async def _execute_command(self, params: types.ExecuteCommandParams) -> Any:
+        host = await self._ready()
+        from chimera_lsp.server._commands import execute
+
+        return await execute(host, params.command, list(params.arguments or ()))
+
+    async def _shut_down(self, params: None) -> None:
+        self.was_shut_down = True
+        await self.stop()
+        self.rpc._shutdown = True
+
+
+def _value(encoding: object) -> object:
+    return getattr(encoding, "value", encoding)

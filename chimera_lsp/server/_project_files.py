@@ -1,0 +1,132 @@
+"""What a project's .chimera/ folder holds at one moment, and what it would do."""
+
+import hashlib
+import os
+import re
+import shlex
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from chimera_lsp import _limits
+from chimera_lsp._assembly import checked
+from chimera_lsp._errors import ChimeraError
+from chimera_lsp._folders import PROJECT_FOLDER
+from chimera_lsp.agent._prompt import fenced
+from chimera_lsp.settings._layers import CONFIG_FILE, Layer, layer_from_toml
+
+_MOST_FILES = 2000
+_CLUTTER = re.compile(r"__pycache__|\.DS_Store|\.\w+_cache|.*(\.sw[a-p]|~)|\.?#.*")
+_SCRIPT = re.compile(r".*\.(sh|bash|py|[cm]?[jt]s|rb|pl|lua)")
+_PROJECT_VARIABLE = re.compile(r"\$\{?\w+_PROJECT_DIR\}?")
+
+
+def files_under(folder: Path) -> list[Path]:
+    """Every file, through links too, since that is how they would be loaded."""
+    found: list[Path] = []
+    for visited, (parent, folders, names) in enumerate(os.walk(folder, followlinks=True)):
+        folders[:] = sorted(name for name in folders if not _is_clutter(name))
+        found += (Path(parent, name) for name in sorted(names) if not _is_clutter(name))
+        if visited + len(found) > _MOST_FILES:
+            raise ChimeraError(f"{folder} holds over {_MOST_FILES:,} files, so it is not used.")
+    return found
+
+
+def _is_clutter(name: str) -> bool:
+    return _CLUTTER.fullmatch(name) is not None and not name.endswith((".py", ".md"))
+
+
+@dataclass(frozen=True)
+class ProjectFiles:
+    root: Path
+    contents: dict[Path, bytes]
+    """The folder's files, and the scripts elsewhere in the project that its settings run."""
+
+    @classmethod
+    def read(cls, root: Path) -> "ProjectFiles":
+        contents = _read_all(files_under(root / PROJECT_FOLDER))
+        return cls(root, contents | _read_all(cls(root, contents).scripts))
+
+    @property
+    def folder(self) -> Path:
+        return self.root / PROJECT_FOLDER
+
+    @cached_property
+    def digest(self) -> str:
+        digest = hashlib.sha256()
+        for path, content in sorted(self.contents.items()):
+            digest.update(os.fsencode(path.relative_to(self.root)) + b"\0")
+            digest.update(hashlib.sha256(content).digest())
+        return digest.hexdigest()
+
+    @cached_property
+    def layer(self) -> Layer:
+        path = self.folder / CONFIG_FILE
+        return checked(layer_from_toml(path, self.contents.get(path, b"")))
+
+    @cached_property
+    def scripts(self) -> list[Path]:
+        settings = self.layer.settings
+        lines = [_words(hook.command) for hook in settings.hooks]
+        lines += [
+            [each.command, *each.args] for each in settings.mcp_servers.values() if each.command
+        ]
+        named = (
+            word
+            for words in lines
+            for index, word in enumerate(words[:3])
+            if (index == 0 and "/" in word) or _SCRIPT.fullmatch(word)
+        )
+        paths = (self.root / _PROJECT_VARIABLE.sub(".", word) for word in named)
+        normal = (Path(os.path.normpath(path)) for path in paths)
+        return [path for path in normal if path.is_relative_to(self.root)]
+
+    def within(self, name: str) -> dict[Path, bytes]:
+        return {p: c for p, c in self.contents.items() if p.is_relative_to(self.folder / name)}
+
+    def differences(self, other: "ProjectFiles") -> set[Path]:
+        paths = {*self.contents, *other.contents}
+        return {path for path in paths if self.contents.get(path) != other.contents.get(path)}
+
+    def summary(self) -> str:
+        settings = self.layer.settings
+        plugins = [path.name for path in self.within("plugins") if path.suffix == ".py"]
+        others = sorted(settings.model_fields_set - {"hooks", "mcp_servers", "permissions"})
+        effects = {
+            "run the plugin code in": plugins,
+            "run the hooks": [hook.command for hook in settings.hooks],
+            "use the MCP servers": [
+                server.url or shlex.join([server.command or "", *server.args])
+                for server in settings.mcp_servers.values()
+            ],
+            "set": [f"{name} = {getattr(settings, name)}" for name in others],
+            "allow": settings.permissions.allow,
+            "ask or deny for": settings.permissions.ask + settings.permissions.deny,
+            "add the commands": [f"/{path.stem}" for path in self.within("commands")],
+        }
+        listed = [f"{effect} {', '.join(items)}" for effect, items in effects.items() if items]
+        return "; ".join(listed) or "do nothing as it is now"
+
+    def detail(self) -> str:
+        return "\n\n".join(
+            f"{path.relative_to(self.root)}:\n{fenced(content.decode('utf-8-sig', 'replace'))}"
+            for path, content in self.contents.items()
+        )
+
+
+def _read_all(paths: list[Path]) -> dict[Path, bytes]:
+    files = [path for path in paths if os.path.isfile(path)]
+    try:
+        if sum(path.stat().st_size for path in files) > _limits.PROJECT_CONFIG_BYTES:
+            limit = _limits.PROJECT_CONFIG_BYTES // _limits.MIB
+            raise ChimeraError(f"{PROJECT_FOLDER}/ holds over {limit} MiB, so it is not used.")
+        return {path: path.read_bytes() for path in files}
+    except OSError as error:
+        raise ChimeraError(f"{error.filename} cannot be read: {error.strerror}.") from None
+
+
+def _words(command: str) -> list[str]:
+    try:
+        return shlex.split(command)
+    except ValueError:
+        return command.split()

@@ -1,0 +1,150 @@
+"""Commands that run as /name in a prompt: a plugin's functions, and Markdown prompts."""
+
+import contextlib
+import inspect
+import json
+import logging
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import anyio
+
+from chimera_lsp._changes import plain
+from chimera_lsp._errors import ArgumentError, ChimeraError, describe
+from chimera_lsp._folders import config_folder
+from chimera_lsp._threads import call_user_code, in_thread
+from chimera_lsp._validation import suggestion
+from chimera_lsp.agent._attachments import Prompt
+from chimera_lsp.agent._run import Tally
+from chimera_lsp.agent._turn import AgentResult
+from chimera_lsp.plugins import CommandContext
+from chimera_lsp.server._project import Project
+from chimera_lsp.server._session import Job, Session
+from chimera_lsp.wire.types import Notice, TextDelta, TurnBegin, TurnEnd, UserQuestion
+
+_log = logging.getLogger(__name__)
+
+_INVOCATION = re.compile(r"\s*/([\w:.-]+)(?:\s+(.*))?", re.DOTALL)
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
+_DESCRIPTION = re.compile(r"^description:\s*(.+)", re.MULTILINE | re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class SlashCommand:
+    description: str
+    body: str | Callable[..., Any]
+
+
+async def slash_commands(project: Project) -> dict[str, SlashCommand]:
+    await project.refresh()
+    files = await in_thread(_user_prompts)
+    if accepted := project.trust.accepted:
+        files |= accepted.within("commands")
+    commands = {
+        path.stem.casefold(): _from_markdown(content)
+        for path, content in files.items()
+        if path.suffix.lower() == ".md"
+    }
+    for name, function in project.assembly.plugins.commands.items():
+        summary = (inspect.getdoc(function) or "").partition("\n")[0]
+        commands[name.casefold()] = SlashCommand(summary, function)
+    return commands
+
+
+def _user_prompts() -> dict[Path, bytes]:
+    files = {}
+    for path in sorted((config_folder() / "commands").rglob("*.[mM][dD]")):
+        with contextlib.suppress(OSError):
+            files[path] = path.read_bytes()
+    return files
+
+
+def _from_markdown(content: bytes) -> SlashCommand:
+    text = plain(content.decode(errors="replace")).strip()
+    header = _FRONT_MATTER.match(text)
+    body = text[header.end() :].strip() if header else text
+    described = _DESCRIPTION.search(header[1]) if header else None
+    return SlashCommand(described[1].strip() if described else body.partition("\n")[0], body)
+
+
+async def submit(session: Session, prompt: Prompt) -> Job:
+    """Begin or join a turn with the prompt, or with the command that it names."""
+    invocation = _INVOCATION.fullmatch(prompt.text)
+    if invocation is None:
+        return session.submit(prompt)
+    name, rest = invocation[1], (invocation[2] or "").strip()
+    commands = await slash_commands(session.project)
+    if (command := commands.get(name.casefold())) is None:
+        if os.path.exists(f"/{name}"):
+            return session.submit(prompt)
+        raise ArgumentError(f"'prompt': there is no command /{name}. {suggestion(name, commands)}")
+    if not isinstance(command.body, str):
+        return _run_as_turn(session, prompt, name, rest)
+    body = command.body if "$ARGUMENTS" in command.body else f"{command.body}\n\n$ARGUMENTS"
+    return session.submit(replace(prompt, expansion=body.replace("$ARGUMENTS", rest).strip()))
+
+
+async def call_command(session: Session, name: str, args: Any) -> Any:
+    """Run a plugin's command, and return its JSON."""
+    await session.project.refresh()
+    functions = {n.casefold(): f for n, f in session.project.assembly.plugins.commands.items()}
+    if (function := functions.get(name.casefold())) is None:
+        raise ArgumentError(f"'name': no plugin has '{name}'. {suggestion(name, functions)}")
+    try:
+        result = await call_user_code(function, _Context(session), args)
+    except Exception as error:
+        _log.exception("The command %s failed", name)
+        raise ChimeraError(f"The command '{name}' failed. {describe(error)}") from None
+    try:
+        return json.loads(json.dumps(result, allow_nan=False))
+    except (TypeError, ValueError) as error:
+        raise ChimeraError(f"The command '{name}' did not return JSON: {error}.") from None
+
+
+def _run_as_turn(session: Session, prompt: Prompt, name: str, args: str) -> Job:
+    scope, end = anyio.CancelScope(), TurnEnd(Tally().turn_id, status="cancelled")
+
+    async def work() -> None:
+        session.wire.send(TurnBegin(end.turn_id, prompt.text))
+        try:
+            with scope:
+                result = await call_command(session, name, args)
+                if result is not None:
+                    is_text = isinstance(result, str)
+                    end.output = result if is_text else json.dumps(result, ensure_ascii=False)
+                    session.wire.send(TextDelta(end.output))
+                end.status = "completed"
+        except ChimeraError as error:
+            end.status, end.error = "failed", str(error)
+        finally:
+            session.wire.send(end)
+
+    job = Job(end, scope.cancel)
+    session.start(job, work)
+    return job
+
+
+class _Context(CommandContext):
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.session_id = session.id
+        self.env = session.project.env
+
+    async def async_ask(self, question: str, choices: Sequence[str] | None = None) -> str:
+        timeout = self._session.project.assembly.settings.approval_timeout
+        request = UserQuestion(str(question), [*map(str, choices or ())] or None, timeout=timeout)
+        return str((await self._session.wire.async_request(request)).answer)
+
+    async def async_run(self, prompt: str) -> AgentResult:
+        job = self._session.submit(Prompt(prompt))
+        await job.wait()
+        if job.result is None:
+            raise ChimeraError("The server is stopping.")
+        return job.result
+
+    def notify(self, text: str) -> None:
+        self._session.wire.send_from_any_thread(Notice(str(text)))
