@@ -35,7 +35,7 @@ class Output:
         self._pipe = pipe
         self._finished = pipe is None
         self._overdue = False
-        self._waiting = anyio.CancelScope()
+        self._waiting: asyncio.Future[None] | None = None
         if pipe is not None:
             os.set_blocking(pipe.fileno(), False)
 
@@ -44,9 +44,7 @@ class Output:
 
     async def __anext__(self) -> bytes:
         while self._pipe is not None and not self._finished:
-            if not self._overdue:
-                with anyio.CancelScope() as self._waiting:
-                    await anyio.wait_readable(self._pipe)
+            await self._wait_readable(self._pipe.fileno())
             self._finished = self._overdue
             with contextlib.suppress(BlockingIOError):
                 size = _LARGEST_PIPE_BYTES if self._overdue else _CHUNK_BYTES
@@ -63,9 +61,24 @@ class Output:
             kept += chunk[: limit - len(kept)]
         return bytes(kept)
 
+    async def _wait_readable(self, descriptor: int) -> None:
+        if self._overdue:
+            return
+        loop = asyncio.get_running_loop()
+        self._waiting = loop.create_future()
+        loop.add_reader(descriptor, self._wake)
+        try:
+            await self._waiting
+        finally:
+            loop.remove_reader(descriptor)
+
+    def _wake(self) -> None:
+        if self._waiting is not None and not self._waiting.done():
+            self._waiting.set_result(None)
+
     def _stop_waiting(self) -> None:
         self._overdue = True
-        self._waiting.cancel()
+        self._wake()
 
     def _release(self) -> None:
         self._finished = True

@@ -21,6 +21,7 @@ class Glob:
     def __init__(self, text: str, folder: Path, prefix: str) -> None:
         text = text.strip()
         self._prefix = prefix
+        self._is_empty = not text
         self._negated = text.startswith("!")
         text = re.sub(rf"^(?:{re.escape(str(folder))}|\.)/", "/", text.removeprefix("!"))
         globs = [glob + "**" if glob.endswith("/") else glob for glob in _expand(text or "*")]
@@ -34,6 +35,8 @@ class Glob:
         """If there are any, the name of every matching file fits one of these simple globs."""
 
     def matches(self, relative: str) -> bool:
+        if self._is_empty:
+            return True
         match = self._regex.fullmatch
         found = match(relative) or (self._prefix and match(self._prefix + relative))
         return bool(found) != self._negated

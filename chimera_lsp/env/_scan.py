@@ -60,7 +60,7 @@ def _main(pattern: str | None, folder: str, target: str, most: int) -> None:
         for path in paths:
             name = b"./" + os.fsencode(path[base:])
             if regex is None:
-                output.write(name + b"\n")
+                output.write(name + b"\0")
                 continue
             source = 0 if target == "-" else path
             with contextlib.suppress(OSError), io.FileIO(source) as file:

@@ -5,20 +5,20 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import anyio
 
 from chimera_lsp import _limits, _secrets
-from chimera_lsp._changes import plain
+from chimera_lsp._changes import displayable, plain
 from chimera_lsp._errors import ToolError
 from chimera_lsp._processes import supervised
 from chimera_lsp._threads import in_thread
 from chimera_lsp.env._environment import Found, Hides
 from chimera_lsp.env._glob import Glob
-from chimera_lsp.env._results import LINE_BYTES, Results
+from chimera_lsp.env._results import LINE_BYTES, Results, Selection
 from chimera_lsp.env._walk import is_listed, repository_of
 
 _STDIN = "-"
@@ -52,19 +52,32 @@ async def _find(query: Query, unsaved: Mapping[Path, str]) -> Found:
         folder, name, label = query.path.parent, query.path.name, os.path.dirname(query.label)
     prefix = "" if label in ("", ".") else label.rstrip("/") + "/"
     glob = Glob(query.glob or "", folder, prefix)
-    results = Results(folder, prefix, glob, query.hides, query.limit)
+    selection = Selection(folder, prefix, glob, query.hides, query.limit)
+    results = Results(selection, is_listing=query.pattern is None)
+
+    async def collect(chunk: bytes) -> None:
+        results.add(chunk)
+        if results.is_crowded():
+            await in_thread(results.prune)
 
     if nearby:
         for path in await in_thread(lambda: [p for p in nearby if is_listed(p, query.path)]):
-            matches = None
-            if query.pattern is not None:
-                matches = Results(folder, "", Glob("", folder, ""), lambda _: False, query.limit)
-                text = plain(unsaved[path]).encode(errors="replace")
-                await _scan(query, Path("/"), _STDIN, glob, matches, text)
-            results.stand_in(path, matches)
+            results.stand_in(path, await _matches_in(unsaved[path], query, glob))
     if query.path not in unsaved and os.path.exists(query.path):
-        await _scan(query, folder, f"./{name}", glob, results, None)
+        await _scan(query, folder, f"./{name}", glob, collect)
     return await in_thread(results.found)
+
+
+async def _matches_in(text: str, query: Query, glob: Glob) -> bytes | None:
+    if query.pattern is None:
+        return None
+    output = bytearray()
+
+    async def collect(chunk: bytes) -> None:
+        output.extend(chunk)
+
+    await _scan(query, Path("/"), _STDIN, glob, collect, displayable(plain(text)).encode())
+    return bytes(output)
 
 
 def _check(query: Query, *, is_unsaved: bool) -> None:
@@ -81,7 +94,12 @@ def _check(query: Query, *, is_unsaved: bool) -> None:
 
 
 async def _scan(
-    query: Query, folder: Path, target: str, glob: Glob, results: Results, text: bytes | None
+    query: Query,
+    folder: Path,
+    target: str,
+    glob: Glob,
+    collect: Callable[[bytes], Awaitable[None]],
+    text: bytes | None = None,
 ) -> None:
     env = _secrets.child_environment()
     if rg := shutil.which("rg"):
@@ -106,9 +124,7 @@ async def _scan(
             if text is not None:
                 tasks.start_soon(process.feed, text)
             async for chunk in process.stdout:
-                results.add(chunk)
-                if results.is_crowded():
-                    await in_thread(results.prune)
+                await collect(chunk)
             exit_code = await process.wait()
     except (OSError, ValueError) as error:
         raise ToolError(f"Cannot search {query.label}: {error}.") from None
@@ -129,9 +145,7 @@ def _failure(exit_code: int, message: str) -> ToolError:
 
 def _rg_arguments(query: Query, folder: Path, glob: Glob) -> list[str]:
     arguments = ["--no-config", "--no-messages", "--no-ignore-messages", "--color=never"]
-    arguments += ["--hidden", "--no-ignore-dot", "--no-ignore-global"]
-    # A name with a line break in it cannot be shown as one line.
-    arguments += ["--glob=!.git", "--glob=!*\n*"]
+    arguments += ["--hidden", "--no-ignore-dot", "--no-ignore-global", "--glob=!.git", "--null"]
     # Inside a repository this flag would let a .gitignore from above its root apply.
     if repository_of(folder) is None:
         arguments.append("--no-require-git")
@@ -140,7 +154,8 @@ def _rg_arguments(query: Query, folder: Path, glob: Glob) -> list[str]:
         arguments += [*(f"--type-add=wanted:{name}" for name in glob.names), "--type=wanted"]
     if query.pattern is None:
         return [*arguments, "--files"]
-    arguments += ["--null", "--with-filename", "--line-number", "--no-heading"]
+    # A line break in a name would read as the end of a match.
+    arguments += ["--glob=!*\n*", "--with-filename", "--line-number", "--no-heading"]
     arguments += ["--crlf", "--encoding=utf-8", "--engine=auto", f"--max-count={query.limit + 1}"]
     arguments += [f"--max-columns={LINE_BYTES}", "--max-columns-preview"]
     return [*arguments, "--regexp", query.pattern]

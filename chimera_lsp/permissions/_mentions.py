@@ -18,7 +18,7 @@ _MOST_ENTRIES = 1000
 _LONGEST_PATH = 1024
 _ONLY_PRINT = {"echo", "printf"}
 _ONLY_READ = {"cat", "cd", "diff", "du", "file", "grep", "head", "ls", "rg", "stat", "tail", "wc"}
-_ONLY_READ |= {"git blame", "git diff", "git log", "git show", "git status"}
+_ONLY_READ |= {"test", "git blame", "git diff", "git log", "git show", "git status"}
 # As in `--file=x`, `if=x`, `HEAD:x` and `@x`.
 _LEAD_IN = re.compile(r"^[^=:@]*[=:@]@?")
 
@@ -78,9 +78,15 @@ def _locate(word: Word, folders: list[str], may_write: bool) -> Iterator[Mention
     if not 0 < len(word.path) <= _LONGEST_PATH or "\0" in word.path:
         return
     for folder in folders:
-        for path in [word.path, *(_expand(folder, word.path) if word.is_glob else ())]:
+        matches = _expand(folder, word.path) if word.is_glob else []
+        for path in [word.path, *_alternatives(word), *matches]:
             named = os.path.normpath(os.path.join(folder, path))
             yield Mention(named, _real(folder, path), may_write)
+
+
+def _alternatives(word: Word) -> list[str]:
+    braces = None if word.known else re.fullmatch(r"([^{]*)\{([^{}]*)\}(.*)", word.path)
+    return [braces[1] + choice + braces[3] for choice in braces[2].split(",")] if braces else []
 
 
 def _expand(folder: str, glob: str) -> list[str]:

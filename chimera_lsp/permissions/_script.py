@@ -17,7 +17,7 @@ from chimera_lsp.permissions._wrappers import Command, inner, is_shell
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
-_DEEPEST = 12
+_DEEPEST = 8
 _CONNECTIVES = {"program", "list", "pipeline", "subshell", "negated_command"}
 _PLAIN = _CONNECTIVES | {"redirected_statement", "command", "command_name", "comment"}
 _PLAIN |= {"file_redirect", "file_descriptor", "word", "number", "concatenation"}
@@ -41,7 +41,7 @@ _GAP = re.compile(rb"(?:(?:\\\n)*[ \t\n](?:[ \t\n]|\\\n)*)?")
 _GAP_IN_LINE = re.compile(rb"(?:(?:\\\n)*[ \t](?:[ \t]|\\\n)*)?")
 _ESCAPE = re.compile(r"\\.", re.DOTALL)
 _BACKTICKS = re.compile(r"(?<!\\)`((?:[^`\\]|\\.)*)`", re.DOTALL)
-_CONTROL = re.compile(r"[\0-\x08\x0b-\x1f]")
+_ALWAYS_MISREAD = re.compile(r"[\0-\x08\x0b-\x1f]|\$\\\n")
 _KEYWORDS = {"{", "}", "!", "then", "do", "else", "elif", "if", "while", "until"}
 
 
@@ -95,7 +95,11 @@ class _Reader:
 
         root = Parser(_language()).parse(self._source).root_node
         edges = (self._source[: root.start_byte], self._source[root.end_byte :])
-        if root.has_error or _CONTROL.search(self._text) or any(e.strip(b" \t\n") for e in edges):
+        if (
+            root.has_error
+            or _ALWAYS_MISREAD.search(self._text)
+            or any(e.strip(b" \t\n") for e in edges)
+        ):
             self._doubt()
         pending = [root]
         while pending:
@@ -131,6 +135,12 @@ class _Reader:
             self._heredoc(node)
         elif kind == "herestring_redirect":
             self._inputs += [word.text for word in self._words(node.named_children)]
+        elif kind in ("for_statement", "variable_assignment"):
+            self.script.reads += self._words(node.children_by_field_name("value"))
+        elif kind == "test_command" and not (text := self._slice(node)).startswith("[["):
+            self.include(f"test {text[1:]}")  # To bash, && and > in it are what they are elsewhere.
+        elif kind == "expansion" and re.search(r"'.*(?:`|\$\()", self._slice(node), re.DOTALL):
+            self._doubt()  # Within double quotes, its single quotes protect nothing.
         elif kind == "comment":
             if self._source[node.start_byte - 1 : node.start_byte] not in b" \t\n;&|(":
                 self._doubt()
@@ -191,6 +201,11 @@ class _Reader:
         texts = {child.type: self._slice(child) for child in node.children}
         body = texts.get("heredoc_body", "")
         self._inputs.append(body)
+        # The grammar also takes a line that merely starts or ends with the delimiter for the end.
+        line = self._source[self._source.rfind(b"\n", 0, node.end_byte) + 1 : node.end_byte + 1]
+        last = line.decode(errors="replace").lstrip("\t" if "<<-" in texts else "")
+        if last.rstrip("\n") != texts.get("heredoc_end"):
+            self._doubt()
         if not re.search(r"['\"\\]", texts.get("heredoc_start", "")):
             self._backticks(body)
             # The grammar misses substitutions in some bodies, so they are also read as a string.

@@ -18,7 +18,6 @@ _ESCAPE_IN_QUOTES = re.compile(r'\\([$`"\\])|\\\n')
 _EXPANSION_IN_QUOTES = re.compile(r"`|\$[\w{(\[@*#$!-]")
 _HOME = re.compile(r'^("?)\$(?:HOME\b|\{HOME\})')
 _SPECIAL = re.compile(r"[$`\s;&|<>()]")
-_GLOB = re.compile(r"[*?]|\[.+\]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +30,7 @@ class Word:
 
     @property
     def is_glob(self) -> bool:
-        return bool(_GLOB.search(self.bare))
+        return "*" in self.bare or "?" in self.bare or "]" in self.bare.partition("[")[2]
 
     @property
     def is_fixed(self) -> bool:

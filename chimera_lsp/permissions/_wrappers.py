@@ -115,8 +115,10 @@ def _wrapped(program: str, arguments: Command) -> Iterator[Command | Word]:
         yield _joined(rest)
     elif program == "xargs" and rest:
         yield (*_with_placeholder(rest, _xargs_placeholder(options)), UNKNOWN)
-    elif rest and (rest[0].text in ("{", "!") or (rest[1:2] and rest[1].text == "{")):
-        yield _joined(rest)  # The parser takes `time` and `coproc` for programs.
+    elif program == "coproc" and [word.text for word in rest[1:2]] == ["{"]:
+        yield rest[1:]  # After the name of the job.
+    elif program == "sudo" and not rest and {"-s", "-i"} & set(options):
+        yield UNKNOWN
     else:
         yield rest
 

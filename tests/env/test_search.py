@@ -101,6 +101,12 @@ async def test_files_match_however_they_were_saved(env, project):
     assert await env.search("^$") == []
 
 
+async def test_a_file_that_turns_binary_late_gives_only_matches(env, project):
+    write(project, {"a": b"hit\n" + b"filler\n" * 50_000 + b"\0hit\n"})
+    assert await env.search("hit") == ["a:1:hit"]
+    assert await env.search("hit", "a") == ["a:1:hit"]
+
+
 async def test_links_pipes_and_odd_names(env, project):
     write(project.parent, {"outside/secret": "hit"})
     write(project, {"-": "hit", "a b:1:é": "hit", "line\nbreak": "hit", "random.py": "exit(9)"})
@@ -108,11 +114,13 @@ async def test_links_pipes_and_odd_names(env, project):
     (project / "link").symlink_to("../outside/secret")
     os.mkfifo(project / "pipe")
     assert await env.search("hit") == ["-:1:hit", "a b:1:é:1:hit"]
+    assert await env.list() == ["-", "a b:1:é", "random.py"]
     assert await env.search("hit", "-") == ["-:1:hit"]
     assert await env.list("../outside") == [f"{project.parent}/outside/secret"]
 
 
-async def test_the_first_results_in_order_come_out_of_many(env, project):
+async def test_the_first_results_in_order_come_out_of_many(env, project, monkeypatch):
+    monkeypatch.setattr("chimera_lsp.env._results._UNSORTED_BYTES", 1000)
     write(project, {f"{n:03}": "hit\n" * 40 for n in range(400)})
     lines = await env.search("hit", limit=50, hides=lambda path: path == project / "000")
     assert lines == [f"{n:03}:{line}:hit" for n in (1, 2) for line in range(1, 41)][:50]
