@@ -2,7 +2,7 @@
 
 import threading
 import uuid
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -48,7 +48,8 @@ class PluginManager:
         self._auth = auth_overrides(self.auth_manager)
         folders = [config_folder() / "plugins"] if folders is None else folders
         self._folders = [Path(folder).expanduser().absolute() for folder in folders]
-        self._forbidden: Sequence[Path] = ()
+        self._trusted: Mapping[Path, Mapping[Path, bytes]] = {}
+        """For some folders, the only contents that may run from them."""
         self._reserved_tools = frozenset(reserved_tools)
         self._lock = threading.RLock()
         # Replaced whole, because the properties are read from other threads.
@@ -123,16 +124,17 @@ class PluginManager:
         # A plugin's own name is known only once its code has run.
         for source in sources:
             with suppress(PluginError):
-                version = Attempt(source).build(source.attribute, self._check_allowed)
+                version = Attempt(source).build(source.attribute, self._vet)
                 version.abandon()
                 if version.name.casefold() == wanted:
                     return source
         raise UnknownPluginError(f"No plugin '{name}' found. {suggestion(name, self.discover())}")
 
-    def _check_allowed(self, path: Path) -> None:
-        for folder in self._forbidden:
-            if path.is_relative_to(folder) or path.resolve().is_relative_to(folder.resolve()):
-                raise ForbiddenError(f"{folder} is not trusted as it is now. Trust it first.")
+    def _vet(self, path: Path, content: bytes) -> None:
+        for folder, trusted in self._trusted.items():
+            inside = _spelled_within(folder, path)
+            if inside is not None and trusted.get(inside) != content:
+                raise ForbiddenError("the project is not trusted with this file as it is now.")
 
     def _begin(self, source: Source) -> Attempt:
         attempt = Attempt(source)
@@ -142,7 +144,7 @@ class PluginManager:
     def _load(self, source: Source) -> Slot:
         self._unloaded.pop(source, None)
         with self._begin(source) as attempt:
-            return self._start(source, attempt.build(source.attribute, self._check_allowed))
+            return self._start(source, attempt.build(source.attribute, self._vet))
 
     def _start(self, source: Source | None, version: Version) -> Slot:
         try:
@@ -161,14 +163,9 @@ class PluginManager:
         old, source = slot.version, slot.source
         if source is None:
             raise old.supervisor.error("reload", "its class is not in a module of its own.")
-        if source.entry is not None:
-            try:
-                self._check_allowed(source.entry)
-            except ForbiddenError as error:
-                raise old.supervisor.error("reload", str(error)) from None
         with self._begin(source) as attempt:
             attribute = source.attribute or (old.attribute if same_class else None)
-            new = attempt.build(attribute, self._check_allowed, afresh=True)
+            new = attempt.build(attribute, self._vet, afresh=True)
             try:
                 self._check_name(new, slot)
             except PluginError:
@@ -232,3 +229,11 @@ class PluginManager:
         PROVIDERS.set(slot.id, registry._providers)
         self._auth.set(slot.id, registry._auth)
         self._revision += 1
+
+
+def _spelled_within(folder: Path, path: Path) -> Path | None:
+    """The path as one under the folder, also where a link from elsewhere leads into it."""
+    if path.is_relative_to(folder):
+        return path
+    real, real_folder = path.resolve(), folder.resolve()
+    return folder / real.relative_to(real_folder) if real.is_relative_to(real_folder) else None

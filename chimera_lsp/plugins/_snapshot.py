@@ -10,6 +10,8 @@ from pathlib import Path
 from types import CodeType
 
 Stamps = dict[Path, tuple[int, ...]]
+Vet = Callable[[Path, bytes], None]
+"""Raises unless a file with this content may run."""
 
 # Two writes within one tick of the file system's clock can leave equal stamps.
 _CLOCK_TICK_NS = 15_000_000
@@ -57,20 +59,20 @@ class Snapshot:
         self._helper_suffixes = helper_suffixes
         self._stamps: dict[Path, Stamps] = {}
 
-    def read(self, check_allowed: Callable[[Path], None]) -> None:
+    def read(self, vet: Vet) -> None:
         """Compile every file. What was read before a failure is still watched."""
         waiting = [self.entry]
         while waiting:
             entry = waiting.pop()
             if entry in self._stamps:
                 continue
-            check_allowed(entry)
             stamps = _settled_stamps(entry)
             # Replaced whole, because `is_stale` may be reading it on another thread.
             self._stamps = {**self._stamps, entry: stamps}
             self.files.update(stamps)
             for path in sorted(stamps):
-                for name in self._compile(entry, path) - _NEVER_HELPERS:
+                vet(path, content := path.read_bytes())
+                for name in self._compile(entry, path, content) - _NEVER_HELPERS:
                     waiting += [entry.with_name(name + end) for end in self._helper_suffixes]
 
     def is_stale(self) -> bool:
@@ -79,9 +81,9 @@ class Snapshot:
     def top_names(self) -> set[str]:
         return {name.partition(".")[0] for name in self.modules}
 
-    def _compile(self, entry: Path, path: Path) -> set[str]:
+    def _compile(self, entry: Path, path: Path, content: bytes) -> set[str]:
         """Returns the names that the file may import from beside the entry."""
-        tree = ast.parse(path.read_bytes(), path)
+        tree = ast.parse(content, path)
         inner = [] if path == entry else list(path.relative_to(entry).with_suffix("").parts)
         name = ".".join([module_name(entry), *inner]).removesuffix(".__init__")
         self.modules[name] = path, compile(tree, path, "exec", dont_inherit=True)

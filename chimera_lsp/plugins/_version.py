@@ -1,14 +1,12 @@
 """One version of a plugin, and the attempt to make it from its source."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Self
 
 from chimera_lsp.plugins._errors import NameTakenError, PluginError, Supervisor
 from chimera_lsp.plugins._importer import Modules
 from chimera_lsp.plugins._plugin import BasePlugin
-from chimera_lsp.plugins._snapshot import Snapshot
+from chimera_lsp.plugins._snapshot import Snapshot, Vet
 from chimera_lsp.plugins._sources import Source, file_of, instantiate
 
 
@@ -75,15 +73,13 @@ class Attempt:
     def is_stale(self) -> bool:
         return self._snapshot is not None and self._snapshot.is_stale()
 
-    def build(
-        self, attribute: str | None, check_allowed: Callable[[Path], None], *, afresh: bool = False
-    ) -> Version:
+    def build(self, attribute: str | None, vet: Vet, *, afresh: bool = False) -> Version:
         """Compile the source, import it and make an instance. No running plugin is touched."""
         source = self._source
         snapshot, parent = Supervisor(source.name, None, ()).call("import", source.locate)
         self._snapshot = snapshot
         supervisor = Supervisor(source.name, snapshot.main_file, snapshot.files)
-        supervisor.call("compile", snapshot.read, check_allowed)
+        supervisor.call("compile", snapshot.read, vet)
         modules = source.modules(snapshot, parent)
 
         def make() -> Version:

@@ -1,6 +1,6 @@
 """Keeps a manager's plugins equal to what is on disk."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from time import sleep
@@ -45,14 +45,24 @@ class PluginWatcher:
         attempts = self._manager._attempts
         return any(attempts[source].is_stale() for source in sources if source in attempts)
 
-    def sync(self, folders: Sequence[Path], frozen: Sequence[Path] = ()) -> None:
-        """Load, reload and unload. Failures go to `errors`."""
+    def sync(
+        self,
+        folders: Sequence[Path],
+        frozen: Sequence[Path] = (),
+        trusted: Mapping[Path, Mapping[Path, bytes]] | None = None,
+    ) -> None:
+        """Load, reload and unload. Failures go to `errors`.
+
+        From a folder in `trusted` only the files given there run, with exactly those contents,
+        whatever has been written since they were checked.
+        """
         manager = self._manager
         with manager._lock:
             self._synced = None
             self._known_folders |= {*folders, *frozen}
             active = manager._folders = _active(folders, frozen)
-            manager._forbidden = [folder for folder in self._known_folders if folder not in active]
+            closed = self._known_folders.difference(active)
+            manager._trusted = {**(trusted or {}), **{folder: {} for folder in closed}}
             sources = discover_sources(active)
             if any(_is_in(slot.source, active) for slot in self._gone(sources, frozen)):
                 sleep(_SAVE_SECONDS)

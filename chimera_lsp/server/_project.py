@@ -139,7 +139,9 @@ class Project:
             layers, self._problems = await in_thread(self._read_files)
             settings = self._merged([*layers, *self._editor_settings.layers])
             self.assembly.apply(settings)
-            await in_thread(self.watcher.sync, *self._plugin_folders())
+            accepted = self.trust.accepted
+            trusted = {self._project_plugins: accepted.contents if accepted else {}}
+            await in_thread(self.watcher.sync, *self._plugin_folders(), trusted)
             self._report()
             self._question.update()
         changed = [name for name, value in settings if value != getattr(before, name)]

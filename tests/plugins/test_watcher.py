@@ -167,3 +167,24 @@ def test_an_installed_plugin_is_picked_up_and_watched(manager, catch_up, tmp_pat
         write(site / "watched/words.py", f"WORD = '{word}'")
         catch_up()
         assert said(manager) == word
+
+
+def test_only_the_trusted_contents_of_a_folder_run(manager, watcher, folder):
+    files = [
+        write(folder / "p.py", saying("p", "WORD", "from _words import WORD")),
+        write(folder / "_words.py", "WORD = 'v0'"),
+    ]
+    trusted = {folder: {file: file.read_bytes() for file in files}}
+    write(folder / "_words.py", "WORD = 'v1'")
+    write(folder / "late.py", saying("late", "'late'"))
+    watcher.sync([folder], trusted=trusted)
+    assert (manager.plugins, set(watcher.errors)) == ({}, {"p", "late"})
+    trusted[folder][files[1]] = files[1].read_bytes()
+    watcher.sync([folder], trusted=trusted)
+    assert said(manager) == "v1"
+
+
+def test_a_link_does_not_lead_into_a_frozen_folder(manager, watcher, folder, home, catch_up):
+    (home / "p.py").symlink_to(write(folder / "p.py", saying("p", "'v0'")))
+    catch_up([home], [folder])
+    assert manager.plugins == {} and "not trusted" in str(watcher.errors["p"])
