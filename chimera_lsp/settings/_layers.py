@@ -32,7 +32,8 @@ class Problem:
         return f"{self.source}{where}: {self.message}"
 
 
-@dataclass(frozen=True)
+# Compared by identity: Settings that name a default equal those that name nothing.
+@dataclass(frozen=True, eq=False)
 class Layer:
     """The settings of one source. With any problem, `settings` is empty."""
 
