@@ -1,6 +1,7 @@
 """The subcommands, their arguments, and how each kind of failure ends the process."""
 
 import argparse
+import contextlib
 import json
 import os
 import signal
@@ -26,7 +27,7 @@ def dispatch(arguments: list[str]) -> int:
     try:
         return _carry_out(given)
     except KeyboardInterrupt:
-        print(file=sys.stderr)
+        _report(given, "Interrupted.")
         return INTERRUPTED
     except BrokenPipeError:
         # Python flushes both streams as it exits, which would fail again.
@@ -34,10 +35,16 @@ def dispatch(arguments: list[str]) -> int:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         return 128 + signal.SIGPIPE
     except (ChimeraError, OSError) as error:
-        if getattr(given, "json", False):
-            print(json.dumps({"error": {"message": describe(error)}}))
-        print(f"chimera-lsp: {prose(describe(error))}", file=sys.stderr)
+        _report(given, describe(error))
         return 1
+
+
+def _report(given: argparse.Namespace, message: str) -> None:
+    # The failure may be that of the output itself, such as a full disk.
+    with contextlib.suppress(OSError):
+        print(f"chimera-lsp: {prose(message)}", file=sys.stderr)
+        if getattr(given, "json", False):
+            print(json.dumps({"error": {"message": message}}), flush=True)
 
 
 def _carry_out(given: argparse.Namespace) -> int:
@@ -151,11 +158,14 @@ def _command_arguments(given: str | None) -> list[Any]:
     if given is None:
         return []
     try:
-        return [json.loads(_read_stdin("argument") if given == "-" else given)]
+        argument = json.loads(_read_stdin("argument") if given == "-" else given)
+        # Python's parser takes NaN and Infinity, which JSON lacks.
+        json.dumps(argument, allow_nan=False)
     except (ValueError, RecursionError) as error:
         raise ChimeraError(
             f'The argument is not JSON: {error}. Quote it for the shell: \'{{"name": "value"}}\''
         ) from None
+    return [argument]
 
 
 def _read_stdin(what: str) -> str:

@@ -19,7 +19,7 @@ INTERRUPTED = 128 + signal.SIGINT
 
 _METHOD_NOT_FOUND = -32601
 _UNATTENDED = "Nobody is at a terminal to approve this."
-_UNTRUSTED = (
+UNTRUSTED = (
     "This project is not trusted, so the settings and plugins in .chimera/ are not in effect. "
     "Read them, then: chimera-lsp exec chimera.trust '{\"trusted\": true}'"
 )
@@ -40,9 +40,11 @@ class Client:
         self._stderr = stderr
         self._terminal = Terminal.find(stderr)
         self._responses: dict[int, Json] = {}
-        self._running: set[str] = set()
+        self._running: dict[str, str] = {}
+        """The session of each running turn."""
         self.ended_turns: list[Json] = []
         self.session_id: str | None = None
+        """Set once there is something to resume."""
         self.interrupted = False
 
     def request(self, method: str, params: Json | None = None) -> Any:
@@ -63,14 +65,16 @@ class Client:
             return
         self._offer("trust")
         if self.command("chimera.status")["trusted"] is False:
-            self._stderr.line(_UNTRUSTED, "yellow")
+            self._stderr.line(UNTRUSTED, "yellow")
 
     def finish_turns(self) -> None:
         """Wait for every turn to end, and for those that an accepted plan starts."""
         while True:
             running = self.command("chimera.status")["running"]
             ended = {turn["turnId"] for turn in self.ended_turns}
-            self._running |= {turn["sessionId"] for turn in running if turn["turnId"] not in ended}
+            self._running |= {
+                t["turnId"]: t["sessionId"] for t in running if t["turnId"] not in ended
+            }
             self._handle_until(lambda: not self._running)
             if self.interrupted or not self._offer("plan"):
                 return
@@ -108,10 +112,11 @@ class Client:
         elif method == "window/showMessage":
             self._stderr.line(params["message"], "yellow")
         elif method == "chimera/turnBegin":
+            self._running[params["turnId"]] = params["sessionId"]
+        elif method == "chimera/stepBegin":
             self.session_id = params["sessionId"]
-            self._running.add(params["sessionId"])
         elif method == "chimera/turnEnd":
-            self._running.discard(params["sessionId"])
+            self._running.pop(params["turnId"], None)
             self.ended_turns.append(params)
         elif method == "chimera/approvalRequest" and not self._is_closed(params):
             self._respond(params, self._approval(params))
@@ -121,7 +126,7 @@ class Client:
     def _cancel(self) -> None:
         if not self._running:
             raise KeyboardInterrupt
-        for session_id in list(self._running):
+        for session_id in set(self._running.values()):
             self.command("chimera.cancel", {"sessionId": session_id})
 
     def _respond(self, request: Json, answer: Json | None) -> Any:

@@ -38,6 +38,8 @@ class Screen:
 
     def stream(self, text: str, style: str = "", margin: str = "") -> None:
         """Continue text that arrives in pieces. A CR begins a new line, so it hides nothing."""
+        if not text:
+            return
         if self._open_line != (style, margin):
             self.end_line()
         rest = text.removeprefix("\n") if self._after_return else text

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from typing import Protocol
 
 from chimera_lsp.cli._connection import Json
@@ -27,6 +28,7 @@ class Transcript:
         self._work = work
         self._depths: dict[str, int] = {}
         self._cost: float | None = None
+        self._noticed: set[str] = set()
 
     def show(self, method: str, params: Json) -> None:
         name = method.removeprefix("chimera/")
@@ -61,7 +63,9 @@ class Transcript:
                 for item in params["items"]:
                     self._work.line(f"  {_TODO_MARKS[item['status']]} {one_line(item['text'])}")
             case "notice":
-                self._work.line(params["text"], _NOTICE_STYLES[params["level"]])
+                self._noticed.add(params["text"])
+                text = re.sub("^initializationOptions:", "--set:", params["text"])
+                self._work.line(text, _NOTICE_STYLES[params["level"]])
             case "turnEnd":
                 self._show_ending(params)
             case "stepEnd":
@@ -73,7 +77,11 @@ class Transcript:
     def _show_ending(self, turn: Json) -> None:
         status = turn["status"]
         if turn.get("error") and status != "cancelled":
-            self._work.line(turn["error"], "red")
+            for line in turn["error"].split("\n"):
+                if line not in self._noticed:
+                    self._work.line(line, "red")
+            if not turn["steps"]:
+                return
         outcome = "Stopped at a limit" if status == "limit" else status.capitalize()
         summary = f"{outcome} after {counted(turn['steps'], 'step')}."
         if changed := [one_line(os.path.relpath(path)) for path in turn["changedFiles"]]:

@@ -26,6 +26,7 @@ MEASURES = {
         scale.search,
         latency.actions,
         latency.reload,
+        scale.storing,
         scale.listing,
         scale.output,
         overhead.rules,

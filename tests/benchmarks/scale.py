@@ -5,6 +5,9 @@ import subprocess
 import time
 from statistics import median
 
+from chimera_lsp._messages import Response, ToolCall
+from chimera_lsp.agent._conversation import Conversation
+from chimera_lsp.sessions._store import StoredSession
 from tests.benchmarks.processes import elapsed_ms, expect
 from tests.benchmarks.report import under, within
 
@@ -73,6 +76,31 @@ def output(bench):
             _tool_ms(bench, server, {"tool": "bash", "arguments": {"command": command}}, "the-2nd")
             peaks.append(server.peak_mib())
     yield under("Memory added by 500 MB of command output", peaks[1] - peaks[0], 20, "MiB")
+
+
+def _store_step_ms(conversation):
+    call = ToolCall("call", "read_file", {"path": "module.py"})
+    began = time.monotonic()
+    conversation.add_reply(Response(tool_calls=[call]))
+    conversation.add_result(call, "x" * 4096, is_error=False)
+    return elapsed_ms(began)
+
+
+def storing(bench):
+    """Storing step 2,000 and step 2. In this process, as a whole step would hide the cost."""
+
+    def after(steps):
+        conversation = Conversation("session", StoredSession(bench.folder()).append)
+        conversation.add_prompt("Do the job.", "Do the job.")
+        for _ in range(steps):
+            _store_step_ms(conversation)
+        return conversation
+
+    long = after(1999)
+    late, early = zip(
+        *((_store_step_ms(long), _store_step_ms(after(1))) for _ in range(100)), strict=True
+    )
+    yield within("Storing step 2,000", median(late), median(early), "step 2", 1.5)
 
 
 def listing(bench):
