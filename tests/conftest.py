@@ -1,6 +1,9 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.agent import LibraryAgent
 from tests.support.editor import Editor
 from tests.support.scripted_model import ScriptedModel
 
@@ -12,6 +15,14 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"In CI a skip fails: {report.longrepr}"
+    return report
 
 
 @pytest.fixture(autouse=True)
@@ -61,3 +72,8 @@ async def connect(project, model):
 @pytest.fixture
 async def editor(connect):
     return await connect()
+
+
+@pytest.fixture
+def agent(project, model):
+    return LibraryAgent(project, model)
