@@ -1,0 +1,78 @@
+import sys
+from typing import Literal
+
+import pytest
+from pydantic import BaseModel
+
+from chimera_lsp import tool
+from chimera_lsp.env import Environment
+from tests.support.scripted_model import call
+
+
+class Point(BaseModel):
+    x: int
+
+
+@tool
+def move(to: Point, speed: Literal["slow", "fast"] = "slow", note: str | None = None):
+    """Move somewhere."""
+    return {"x": to.x, "speed": speed}
+
+
+def test_the_schema_comes_from_the_signature():
+    assert move.spec == {
+        "name": "move",
+        "description": "Move somewhere.",
+        "parameters": {
+            "type": "object",
+            "required": ["to"],
+            "properties": {
+                "to": {
+                    "type": "object",
+                    "required": ["x"],
+                    "properties": {"x": {"type": "integer"}},
+                },
+                "speed": {"type": "string", "enum": ["slow", "fast"], "default": "slow"},
+                "note": {"type": "string"},
+            },
+        },
+    }
+
+
+def test_arguments_are_validated_and_errors_name_the_field(agent):
+    agent.tools = [move]
+    good, typo, unknown = agent.results(
+        call("move", to={"x": "3"}), call("move", to={"x": 1}, sped="fast"), call("mvoe")
+    )
+    assert good == '{"x": 3, "speed": "slow"}'
+    assert "'sped' is not a field. Did you mean 'speed'?" in typo
+    assert "Did you mean 'move'?" in unknown
+
+
+def test_sync_and_async_tools_reach_the_environment_and_their_failures_are_results(agent, project):
+    def store(text: str, env: Environment):
+        """Store."""
+        env.write_file("note", text)
+
+    async def fetch(env: Environment) -> str:
+        """Fetch."""
+        return await env.async_read_file("note")
+
+    def leave():
+        """Leave."""
+        sys.exit(3)
+
+    agent.tools = [store, fetch, leave]
+    stored, fetched, left = agent.results(call("store", text="hi"), call("fetch"), call("leave"))
+    assert (stored, fetched) == ("Done.", "hi")
+    assert "SystemExit(3)" in left
+
+
+def test_a_function_that_cannot_be_a_tool_is_refused():
+    def spread(*args):
+        """Spread."""
+
+    with pytest.raises(TypeError, match="docstring"):
+        tool(lambda: None)
+    with pytest.raises(TypeError, match="by name"):
+        tool(spread)
