@@ -1,0 +1,74 @@
+"""How each agent is started on a task, and what its output says about the run.
+
+A run's status is "broken" if the model did not answer, which says nothing about the agent.
+"""
+
+import hashlib
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import chimera_lsp
+
+PEER_VERSION = "0.9.2.3"
+
+
+def _objects(transcript):
+    return [json.loads(line) for line in transcript.splitlines() if line.startswith("{")]
+
+
+class ChimeraLsp:
+    name = "chimera-lsp"
+
+    def __init__(self):
+        sources = sorted(Path(chimera_lsp.__file__).parent.rglob("*.py"))
+        self.version = hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:8]
+
+    def install(self, cache):
+        pass
+
+    def command(self, prompt, model, max_steps):
+        settings = model | {"max_steps": max_steps}
+        options = [f"--set={key}={value}" for key, value in settings.items()]
+        run = [sys.executable, "-P", "-m", "chimera_lsp", "run", "--mode", "auto", "--json"]
+        return [*run, *options, prompt]
+
+    def summary(self, transcript):
+        events = [(event.get("method"), event.get("params")) for event in _objects(transcript)]
+        ends = [params for method, params in events if method == "chimera/turnEnd"]
+        steps = [params for method, params in events if method == "chimera/statusUpdate"]
+        status = ends[-1]["status"] if ends else "broken"
+        if status == "failed" and not (steps and steps[-1]["metadata"].get("output_tokens")):
+            status = "broken"
+        calls = sum(method == "chimera/toolEnd" for method, _ in events)
+        return {"status": status, "steps": len(steps), "calls": calls}
+
+
+class ChimeraRun:
+    name = "chimera-run"
+    version = PEER_VERSION
+
+    def install(self, cache):
+        folder = cache / f"chimera-run-{PEER_VERSION}"
+        self._python = folder / "bin" / "python"
+        if not (folder / "installed").exists():
+            wanted = f"chimera-run[anthropic,openai]=={PEER_VERSION}"
+            subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+            subprocess.run(
+                [self._python, "-m", "pip", "install", "-q", wanted, "httpx"], check=True
+            )
+            (folder / "installed").touch()
+
+    def command(self, prompt, model, max_steps):
+        script = Path(__file__).with_name("peer.py")
+        return [self._python, "-P", script, json.dumps(model), str(max_steps), prompt]
+
+    def summary(self, transcript):
+        events = _objects(transcript)
+        ends = [event["data"]["reason"] for event in events if event["type"] == "result"]
+        return {
+            "status": ends[-1] if ends and "error" not in ends[-1] else "broken",
+            "steps": sum(event["type"] == "assistant" for event in events),
+            "calls": sum(event["type"] == "tool_result" for event in events),
+        }
