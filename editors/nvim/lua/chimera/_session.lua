@@ -29,6 +29,9 @@ end
 ---@param status chimera.Status
 function M.set_status(status)
   state.status = status
+  for key in pairs(picked) do
+    picked[key] = status[key]
+  end
   chat.welcome()
   state.changed()
 end

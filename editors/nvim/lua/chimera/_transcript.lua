@@ -311,7 +311,11 @@ function M.notice(text, level)
   local lines = vim.tbl_map(function(line)
     return ("%s %s"):format(NOTICE_ICONS[level or "info"], line)
   end, ui.lines(text))
-  add("notice", lines)
+  M.buffer()
+  -- One failure can reach the user by several ways, such as each command that it cut short.
+  if level ~= "error" or not (blocks[1] and blocks[#blocks].title == text) then
+    add("notice", lines).title = text
+  end
 end
 
 return M

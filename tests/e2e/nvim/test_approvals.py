@@ -1,0 +1,123 @@
+import shlex
+import sys
+import threading
+from dataclasses import replace
+
+from tests.support.scripted_model import call, say
+
+EDIT = call("edit_file", path="a.py", old_string="x = 1", new_string="x = 2\nz = 3")
+
+
+def test_deny_changes_nothing_and_allow_is_one_undo_step_that_keeps_unsaved_typing(nvim, model):
+    path = nvim.open("a.py", "x = 1\n")
+    nvim.keys("o# mine<Esc>")
+    model.script(EDIT, EDIT, say("Changed."))
+    nvim.ask("change x")
+    nvim.request()
+    assert "# mine" in model.requests[0]["messages"][-1]["content"]
+    nvim.see("+z = 3")
+    assert nvim.current() == "a.py"
+
+    nvim.command("Chimera deny")
+    nvim.request()
+    assert nvim.lines("a.py") == ["x = 1", "# mine"]
+
+    nvim.command("Chimera allow")
+    nvim.turn_end()
+    assert nvim.lines("a.py") == ["x = 2", "z = 3", "# mine"]
+    assert path.read_text() == "x = 1\n"
+    nvim.keys("u")
+    assert nvim.lines("a.py") == ["x = 1", "# mine"]
+
+
+def test_typing_as_an_approval_appears_is_kept_and_answers_nothing(nvim, model):
+    nvim.open("a.py", "x = 1\n")
+    typing = threading.Event()
+    model.script(replace(EDIT, hold=typing), say("I will read it again."))
+    nvim.ask("change x")
+    nvim.keys("o# one")
+    typing.set()
+    nvim.request()
+    nvim.keys("<CR>1<CR>2<CR>y<CR>ga<CR>")
+    assert (nvim.mode(), nvim.current()) == ("i", "a.py")
+    nvim.see("Approve?")
+
+    nvim.command("Chimera allow")
+    nvim.turn_end()
+    typed = [line.removeprefix("# ").strip() for line in nvim.lines("a.py")]
+    assert typed[:6] == ["x = 1", "one", "1", "2", "y", "ga"]
+    assert "again" in model.results()[-1]
+
+
+def test_the_tests_see_an_edit_made_in_a_clean_buffer(nvim, model, project):
+    (project / "test_a.py").write_text("import a\n\nassert a.x == 2\nprint('all', 'passed')\n")
+    nvim.open("a.py", "x = 1\n")
+    run = call("bash", command=f"{shlex.quote(sys.executable)} test_a.py")
+    model.script(EDIT, run, say("Fixed."))
+    nvim.ask("fix it")
+    for _ in range(2):
+        nvim.request()
+        nvim.command("Chimera allow")
+    nvim.turn_end()
+    assert "all passed" in model.results()[-1]
+    assert not nvim.lua("return vim.bo.modified")
+
+
+def test_a_request_stays_in_sight_and_no_slip_approves_it(nvim, model, project):
+    nvim.open("a.py", "x = 1\n")
+    typing = threading.Event()
+    model.script(replace(call("bash", command="touch ran"), hold=typing), say("Done."))
+    nvim.ask("run it")
+
+    nvim.keys(":Chimera allow")
+    typing.set()
+    request = nvim.request()
+    nvim.keys("<CR>")
+    nvim.see("This request is new")
+
+    for hide in ("only", "tabnew", "tabclose", "bwipeout! chimera://request"):
+        nvim.command(hide)
+        nvim.see("touch ran")
+    nvim.command("Chimera diff")
+    assert nvim.current() == "chimera://request"
+    for key in ("y", "<Esc>", "1", "<CR>", "<Space>", "gather<CR>", "ga<Esc>"):
+        nvim.keys(key)
+    nvim.lua("require('chimera').execute('chimera.pending', nil, function(_, r) _G.open = r end)")
+    (still_open,) = nvim.wait(lambda: nvim.lua("return _G.open"))
+    assert still_open["requestId"] == request["requestId"]
+
+    nvim.keys("ga<CR>")
+    nvim.turn_end()
+    assert (project / "ran").exists()
+    assert nvim.current() == "a.py"
+    assert "Approve?" not in nvim.screen()
+
+
+def test_always_allow_is_remembered_and_a_repeated_key_approves_nothing(nvim, model, project):
+    nvim.open("a.py", "x = 1\n")
+    nvim.lua("""
+        vim.api.nvim_create_autocmd("User", { pattern = "ChimeraRequest", callback = function()
+          vim.api.nvim_feedkeys(vim.keycode("<Plug>(chimera-allow)"), "mx", false)
+        end })
+    """)
+    touch = call("bash", command="touch ran")
+    model.script(touch, touch, say("Done."))
+    nvim.ask("run it")
+    (rule,) = nvim.request()["rules"]
+    nvim.see("This request is new")
+    nvim.see(rule)
+    assert not (project / "ran").exists()
+    nvim.command("Chimera always")
+    nvim.turn_end()
+    assert nvim.unread("ChimeraRequest") == []
+
+
+def test_a_long_command_can_be_read_to_its_end_on_a_small_screen(start, model):
+    nvim = start(size=(80, 24), settings=model.settings)
+    model.script(call("bash", command="echo " + "word " * 400 + "\necho the-end"))
+    nvim.ask("run it")
+    nvim.request()
+    nvim.see("more")
+    nvim.command("Chimera diff")
+    nvim.keys("G")
+    nvim.see("echo the-end")
