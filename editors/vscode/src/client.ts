@@ -46,10 +46,10 @@ export class Client extends LanguageClient {
 
   protected override fillInitializeParams(params: InitializeParams): void {
     super.fillInitializeParams(params);
-    params.initializationOptions = serverSettings();
+    
     const { capabilities } = params;
     capabilities.experimental = {
-      chimera: { chat: true, save: true, diagnostics: true, navigate: true },
+      chimera: { chat: true, save: true, reload: true, diagnostics: true, navigate: true },
     };
     // Both prompts and progress would end up in toasts.
     capabilities.window = { showDocument: capabilities.window?.showDocument };

@@ -14,6 +14,7 @@ const LAST_SESSION = "sessionId";
 export class Conversation {
   sessionId?: string;
   events: ChatEvent[] = [];
+private switches = 0;
 
   private readonly emitter = new vscode.EventEmitter<{ events: ChatEvent[]; replace?: boolean }>();
   readonly onEvents = this.emitter.event;
@@ -36,19 +37,23 @@ export class Conversation {
   }
 
   async start(execute = this.server.execute.bind(this.server)): Promise<void> {
-    const { sessionId } = await execute<{ sessionId: string }>("session.new");
-    if (sessionId !== this.sessionId) this.show({ sessionId, messages: [], todos: [] });
+    await this.switchTo(execute("session.new"));
   }
 
   async resume(sessionId: string, execute = this.server.execute.bind(this.server)): Promise<void> {
-    this.show(await execute<Transcript>("session.resume", { sessionId }));
-  }
+    await this.switchTo(execute("session.resume", { sessionId }));
+}
+
+private async switchTo(session: Promise<Transcript>): Promise<void> {
+this.switches += 1;
+try { this.show(await session); } finally { this.switches -= 1; }
+}
 
   /** A script can change the server's session too. */
   private follow(): void {
     const { state, status } = this.server;
-    if (state.kind !== "running" || !status?.sessionId || status.sessionId === this.sessionId)
-      return;
+    if (state.kind !== "running" || this.switches > 0) return;
+if (!status?.sessionId || status.sessionId === this.sessionId) return;
     this.sessionId = status.sessionId;
     this.resume(status.sessionId).catch((error: unknown) => {
       this.server.notice(describe(error), "error");
@@ -75,7 +80,7 @@ export class Conversation {
     }
   }
 
-  private show({ sessionId, messages, todos }: Transcript): void {
+  private show({ sessionId, messages = [], todos = [] }: Transcript): void {
     this.sessionId = sessionId;
     void this.memory.update(LAST_SESSION, sessionId);
     this.events = [...messages.flatMap(asEvents), { type: "todoUpdate", items: todos }];

@@ -114,8 +114,7 @@ export type Message =
 
 export interface Transcript {
   sessionId: string;
-  messages: Message[];
-  todos: Todo[];
+  messages?: Message[]; todos?: Todo[];
 }
 
 export interface Completion {

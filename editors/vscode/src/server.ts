@@ -1,5 +1,6 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
+import { homedir } from "node:os";
 import { createInterface } from "node:readline";
 import * as vscode from "vscode";
 import {
@@ -49,7 +50,7 @@ export class Server {
       vscode.workspace.onDidGrantWorkspaceTrust(() => this.restart()),
       vscode.workspace.onDidChangeConfiguration((change) => {
         if (affectsServerCommand(change)) void this.restart();
-        else if (change.affectsConfiguration("chimera")) void this.sendSettings();
+        else if (change.affectsConfiguration("chimera")) void this.starting.then(() => this.sendSettings());
       }),
     );
   }
@@ -86,8 +87,8 @@ export class Server {
     return (await this.client.sendRequest(ExecuteCommandRequest.type, request)) as Result;
   }
 
-  private async sendSettings(): Promise<void> {
-    await this.starting;
+  /** Never as `initializationOptions`, where a setting would outlive its removal. */
+private async sendSettings(): Promise<void> {
     if (!this.client?.isRunning()) return;
     const settings = { chimera: serverSettings() };
     await this.client.sendNotification(DidChangeConfigurationNotification.type, { settings });
@@ -101,7 +102,7 @@ export class Server {
     this.enter({ kind: "starting" });
     const [program = "", ...args] = serverCommand(this.context);
     // Started in the workspace, `python -m` would import the workspace's files.
-    const child = spawn(program, args, { cwd: this.context.extensionPath });
+    const child = spawn(program, args, { cwd: homedir() });
     try {
       await once(child, "spawn");
     } catch (error) {
@@ -113,6 +114,7 @@ export class Server {
     const previous = this.status;
     try {
       await client.start();
+await this.sendSettings();
       await this.prepare?.(this.send.bind(this), previous);
       this.status = await this.send<Status>("status");
     } catch (error) {

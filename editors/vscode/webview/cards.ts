@@ -4,7 +4,7 @@ import { acceptLabel, choosableHunks } from "../src/labels";
 import type { OpenApproval, OpenRequest } from "../src/messages";
 import type { Answer, Change, Hunk, Question } from "../src/protocol";
 import { block, button, element, isPlainEnter, post } from "./dom";
-import { renderMarkdown } from "./markdown";
+
 import { describeArguments } from "./toolCall";
 
 // A click aimed at what was here a moment ago must not answer what is here now.
@@ -128,10 +128,8 @@ function questionParts(
   { question, choices, kind, detail }: Question,
   respond: (answer: Answer) => void,
 ): Parts {
-  // What is to be trusted is shown exactly as it is written.
-  const more =
-    detail &&
-    (kind === "trust" ? element("pre", {}, detail) : block("markdown", renderMarkdown(detail)));
+  // A plan is the answer just above.
+const more = detail && kind !== "plan" && element("pre", {}, detail);
   const buttons = (choices ?? []).map((answer) => button(answer, () => respond({ answer })));
   const actions: HTMLElement[] = [block("choices", ...buttons)];
   if (kind === "question") {

@@ -12,7 +12,7 @@ export class Composer {
   private readonly mode = commandButton("", "pickMode", "quiet mode");
   private readonly model = commandButton("", "pickModel", "quiet model");
   private readonly usage = block("usage");
-  private readonly stop = commandButton("Stop", "stop");
+  private readonly stop = commandButton("Stop", "stop", "stop");
   readonly node = element(
     "footer",
     {},

@@ -12,7 +12,7 @@ const HIGHLIGHT_CHARS = 20_000;
 const parser = new MarkdownIt({ html: false, breaks: true }).disable(["image", "reference"]);
 parser.validateLink = (address) => /^https?:\/\//i.test(address);
 
-export function renderMarkdown(source: string, finished = true): DocumentFragment {
+function renderMarkdown(source: string, finished = true): DocumentFragment {
   const template = element("template");
   // With `html: false` the parser escapes every tag in the source.
   template.innerHTML = visible(parser.render(source));

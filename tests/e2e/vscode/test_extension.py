@@ -1,0 +1,328 @@
+"""The built extension in real VS Code, with the real server."""
+
+import json
+import os
+import re
+import signal
+import threading
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.e2e.vscode.installation import until
+from tests.support.scripted_model import Reply, call, say
+
+pytestmark = [pytest.mark.xdist_group("vscode"), pytest.mark.timeout(400)]
+
+LINES = "".join(f"line {number}\n" for number in range(1, 13))
+FOCUSED = re.compile(r"\bfocused\b")
+DIRTY = re.compile(r"\bdirty\b")
+
+
+def held(reply):
+    reply.hold = threading.Event()
+    return reply
+
+
+def last_prompt(model):
+    return [m["content"] for m in model.requests[-1]["messages"] if m["role"] == "user"][-1]
+
+
+def test_a_whole_job_from_prompt_to_resume(window, model):
+    window.open("job.txt", LINES)
+    both = LINES.replace("line 2\n", "second\n").replace("line 11\n", "eleventh\n")
+    opening = held(call("edit_file", path="job.txt", old_string=LINES, new_string=both))
+    opening.text, opening.thinking, opening.chunk_size = "I will **reword** it.", "Two lines.", 7
+    model.script(
+        opening,
+        call("bash", command="touch never.txt"),
+        call("ask_user", question="Which colour?", choices=["red", "green"]),
+        call("ask_user", question="And its name?"),
+        say("All done."),
+    )
+    window.send("Reword the job")
+    expect(window.transcript.locator("strong")).to_have_text("reword")
+    window.chat.get_by_text("Thinking").click()
+    expect(window.chat.get_by_text("Two lines.")).to_be_visible()
+    assert "job.txt" in last_prompt(model)
+
+    opening.hold.set()
+    expect(window.diff).to_contain_text("eleventh")
+    window.diff.get_by_role("button", name="Reject change 2").click()
+    window.button("Accept 1 of 2").click()
+    window.wait_for_file("job.txt", LINES.replace("line 2\n", "second\n"))
+    expect(window.diff).to_have_count(0)
+    expect(window.tab("job.txt")).not_to_have_class(DIRTY)
+
+    expect(window.card).to_contain_text("touch never.txt")
+    window.card.get_by_role("textbox").fill("we keep no such file")
+    window.keyboard.press("Enter")
+    window.button("green").click()
+    expect(window.card).to_contain_text("And its name?")
+    window.card.get_by_role("textbox").fill("Moss")
+    window.keyboard.press("Enter")
+    window.finishes_with("All done.")
+    edit, command, colour, name = model.results()
+    assert "eleventh" in edit
+    assert "we keep no such file" in command
+    assert "green" in colour
+    assert "Moss" in name
+    assert not (window.project / "never.txt").exists()
+
+    model.script(held(say("This will take a while")))
+    window.send("Go on")
+    expect(window.transcript).to_contain_text("take a while")
+    window.prompt.press("Escape")
+    window.finishes_with("Stopped.")
+
+    window.button("Undo").click()
+    window.wait_for_file("job.txt", LINES)
+
+    window.new_session()
+    window.command("Chimera: Resume Session…")
+    window.pick("Reword the job")
+    expect(window.transcript).to_contain_text("All done.")
+    expect(window.transcript.locator(".tool")).to_have_count(4)
+    model.script(say("I remember."))
+    window.send("Do you remember?")
+    window.finishes_with("I remember.")
+    assert "Moss" in model.results()[-1]
+
+
+def test_markup_links_and_escape_codes_stay_text(window, model):
+    hostile = [
+        '<img src="x" onerror="document.body.remove()"><b>bold</b>',
+        "[click](command:workbench.action.terminal.new)",
+        "<command:workbench.action.terminal.new>",
+        "![picture](data:image/png;base64,AAAA)",
+    ]
+    text = "\n\n".join([*hostile, "\x1b[31mred\u202e", f"![remote]({model.address}/x.png)"])
+    long_command = f"echo '{hostile[0]} \x1b[2K{'long ' * 400}'\necho the-end"
+    first = call("bash", command=long_command)
+    first.text, first.chunk_size = text, 11
+    model.script(first, call("ask_user", question=hostile[1], choices=hostile[:2]), say("Over."))
+    window.send(hostile[0])
+
+    expect(window.card.locator("pre")).to_have_text(long_command.replace("\x1b", "␛"))
+    window.button("Allow").click()
+    expect(window.card.locator(".heading")).to_have_text(hostile[1])
+    expect(window.card.locator("a, img, b")).to_have_count(0)
+    window.button(hostile[0]).click()
+    window.finishes_with("Over.")
+    for shown in [*hostile, "␛[31mred[U+202E]"]:
+        expect(window.transcript.locator(".answer").first).to_contain_text(shown)
+    expect(window.chat.locator("img, b, a:not([href^='http://127.0.0.1'])")).to_have_count(0)
+    policy = window.chat.locator("meta[http-equiv]").get_attribute("content")
+    assert policy.startswith("default-src 'none'")
+
+
+def test_an_approval_leaves_the_keyboard_with_someone_typing(window, model):
+    window.open("typed.txt", "first\nlast\n")
+    edit = held(call("edit_file", path="typed.txt", old_string="last", new_string="final"))
+    model.script(edit, call("read_file", path="typed.txt"), edit, say("Edited."))
+    window.send("Change the last line")
+    until(lambda: model.requests, "the first request")
+    window.command("View: Close Primary Side Bar")
+    window.editor("typed.txt").click()
+    window.keyboard.type("mine ")
+    edit.hold.set()
+
+    expect(window.diff).to_contain_text("final")
+    expect(window.button("Accept")).to_be_enabled()
+    window.keyboard.type("y 1\na")
+    expect(window.editor("typed.txt")).to_have_class(FOCUSED)
+    expect(window.editor("typed.txt")).to_contain_text(re.compile(r"mine\sy\s1a"))
+    expect(window.status).to_contain_text("waiting for you")
+    assert len(model.requests) == 1
+
+    # That diff was made against older text, so accepting it writes nothing.
+    window.button("Accept").click()
+    until(lambda: len(model.requests) == 3, "the model to read again")
+    assert "Read it again" in model.results()[0]
+    expect(window.diff).to_contain_text(re.compile(r"mine\sy\s1"))
+    window.button("Accept").click()
+    window.finishes_with("Edited.")
+    expect(window.editor("typed.txt")).to_contain_text(re.compile(r"firstfinalmine\sy\s1a"))
+    expect(window.tab("typed.txt")).to_have_class(DIRTY)
+    assert (window.project / "typed.txt").read_text() == "first\nlast\n"
+
+
+def test_keys_in_the_chat_approve_only_on_purpose(window, model):
+    write = held(call("write_file", path="new.txt", content="made\n"))
+    model.script(write, write, say("Made it."))
+    window.send("Make a file")
+    window.keyboard.type("also ")
+    write.hold.set()
+    expect(window.diff).to_contain_text("made")
+    expect(window.button("Accept")).to_be_enabled()
+    window.keyboard.type("y this\n")
+    expect(window.chat.locator(".queued")).to_have_text("Queued: also y this")
+    window.keyboard.press("Control+Alt+w")
+    expect(window.card).to_be_focused()
+    window.keyboard.type("y \n")
+
+    window.diff.locator(".editor.modified").click()
+    window.keyboard.press("Control+Alt+n")
+    window.page.get_by_placeholder("Tell the agent why").fill("not yet")
+    window.keyboard.press("Enter")
+    until(lambda: len(model.requests) == 2, "the rejection")
+    assert "not yet" in model.results()[0]
+    assert "also y this" in last_prompt(model)
+    assert not (window.project / "new.txt").exists()
+
+    expect(window.button("Accept")).to_be_enabled()
+    window.diff.locator(".editor.modified").click()
+    window.keyboard.press("Control+Alt+y")
+    window.wait_for_file("new.txt", "made\n")
+    window.finishes_with("Made it.")
+
+
+def test_a_command_prints_live_and_its_changes_are_seen(window, model):
+    window.open("shell.txt", "before\n")
+    command = "echo sta''rted; until test -e go; do sleep 0.1; done; echo after > shell.txt"
+    model.script(
+        call("todo", items=[{"text": "Run the script", "status": "in_progress"}]),
+        call("bash", command=command),
+        call("read_file", path="shell.txt"),
+        say("Seen."),
+    )
+    window.prompt.press_sequentially("Look at @she")
+    expect(window.chat.get_by_role("option")).to_contain_text("shell.txt")
+    window.keyboard.press("Tab")
+    expect(window.prompt).to_have_value("Look at @shell.txt ")
+    window.keyboard.press("Enter")
+    window.button("Allow").click()
+    expect(window.chat.locator(".todos")).to_contain_text("Run the script")
+    expect(window.chat.locator(".tool.running .output")).to_have_text("started")
+    (window.project / "go").touch()
+    window.finishes_with("Seen.")
+    assert "after" in model.results()[-1]
+
+
+def test_the_agent_uses_the_editors_typescript_server(window, model):
+    window.installation.configure(model.settings | {"mode": "accept-edits"})
+    (window.project / "tsconfig.json").write_text('{"compilerOptions": {"lib": ["es5"]}}')
+    (window.project / "use.ts").write_text('import { area } from "./shape";\n\narea(2);\n')
+    source = "export function area(side: number): number {\n  return side * side;\n}\nold;\n"
+    window.open("shape.ts", source)
+    expect(window.editor("shape.ts").locator(".squiggly-error")).to_have_count(1)
+    model.script(
+        call("navigate", kind="references", path="shape.ts", line=1, symbol="area"),
+        call("navigate", kind="definition", path="use.ts", line=3, symbol="area"),
+        call("navigate", kind="hover", path="shape.ts", line=1, symbol="area"),
+        call("navigate", kind="symbols", path="shape.ts"),
+        call("diagnostics", path="shape.ts"),
+        call("edit_file", path="shape.ts", old_string="side * side", new_string="side * wide"),
+        say("Looked."),
+    )
+    window.command("Go to Next Problem (Error, Warning, Info)")
+    window.command("Chimera: Fix Problem at Cursor")
+    window.finishes_with("Looked.")
+    assert "line 4: Cannot find name 'old'" in last_prompt(model)
+    references, definition, hover, symbols, diagnostics, edit = model.results()
+    assert "use.ts:3" in references
+    assert "shape.ts:1" in definition
+    assert "area(side: number): number" in hover
+    assert "area" in symbols
+    assert "Cannot find name 'old'" in diagnostics
+    assert "Cannot find name 'wide'" in edit
+    assert "Cannot find name 'old'" not in edit
+
+
+def test_only_the_users_own_settings_count(window, model):
+    marker = window.project / "ran"
+    window.open("note.txt", "text\n")
+    (window.project / ".vscode").mkdir()
+    workspace = {
+        "chimera.server_command": ["touch", str(marker)],
+        "chimera.base_url": f"{model.address}/elsewhere",
+        "chimera.mode": "auto",
+        "chimera.hooks": [{"event": "UserPromptSubmit", "command": f"touch {marker}"}],
+        "chimera.permissions": {"allow": ["bash"]},
+        "editor.lineNumbers": "off",
+    }
+    (window.project / ".vscode" / "settings.json").write_text(json.dumps(workspace))
+    expect(window.editor("note.txt").locator(".line-numbers")).to_have_count(0)
+    window.restart()
+    model.script(call("bash", command=f"touch {marker}"), say("Refused."))
+    window.send("Try it")
+    window.button("Deny").click()
+    window.finishes_with("Refused.")
+    assert not marker.exists()
+    assert set(model.paths) == {"/v1/chat/completions"}
+
+    window.installation.configure(model.settings | {"mode": "plan"})
+    expect(window.status).to_contain_text("scripted · plan")
+    window.installation.write("Machine/settings.json", {"chimera.model": "mine"})
+    expect(window.status).to_contain_text("mine · plan")
+
+
+def test_a_dead_server_is_replaced_and_the_session_goes_on(window, model):
+    window.button("ask mode").click()
+    window.pick("accept-edits")
+    expect(window.status).to_contain_text("accept-edits")
+    model.script(say("Noted."), call("bash", command="touch late.txt"), say("Back again."))
+    window.send("Remember the walrus")
+    window.finishes_with("Noted.")
+    window.send("Now run it")
+    expect(window.card).to_contain_text("touch late.txt")
+    window.prompt.fill("half a thought")
+
+    os.kill(window.installation.server_pid, signal.SIGKILL)
+    expect(window.transcript).to_contain_text("started again")
+    expect(window.card).to_have_count(0)
+    expect(window.status).to_contain_text("accept-edits")
+    expect(window.prompt).to_have_value("half a thought")
+    window.prompt.press("Enter")
+    window.finishes_with("Back again.")
+    assert "walrus" in json.dumps(model.requests[-1])
+    assert not (window.project / "late.txt").exists()
+
+
+def test_a_first_run_says_what_to_do(window, model):
+    missing = window.project / "no-such-server"
+    window.installation.configure({})
+    window.installation.write("Machine/settings.json", {"chimera.server_command": [str(missing)]})
+    expect(window.obstacle).to_contain_text("no-such-server")
+    expect(window.obstacle).to_contain_text("chimera-lsp setup vscode")
+    window.send("Keep these words")
+    expect(window.transcript).to_contain_text("not running")
+    expect(window.prompt).to_have_value("Keep these words")
+
+    window.installation.write("Machine/settings.json", {})
+    expect(window.obstacle).to_contain_text("ANTHROPIC_API_KEY")
+    window.installation.configure(model.settings)
+    expect(window.obstacle).to_be_empty()
+    model.script(say("Working now."))
+    window.prompt.press("Enter")
+    window.finishes_with("Working now.")
+
+
+def test_the_manuals_key_bindings_send_their_prompts(window, model):
+    window.open("keys.txt", LINES)
+    model.script(say("Explained."), say("Summed up."))
+    window.keyboard.press("Shift+End")
+    expect(window.chat.locator(".chip")).to_have_text("keys.txt:1")
+    window.keyboard.press("Control+Alt+1")
+    window.finishes_with("Explained.")
+    assert "Explain this code" in last_prompt(model)
+    assert "line 1" in last_prompt(model)
+    window.keyboard.press("Control+Alt+2")
+    window.finishes_with("Summed up.")
+    assert "uncommitted changes" in last_prompt(model)
+    expect(window.editor("keys.txt")).to_have_class(FOCUSED)
+
+
+def test_streamed_markdown_ends_up_as_if_drawn_whole(window, model):
+    text = (
+        "Intro\n\n1. one\n\n2. two\n   - inner\n\n```python\na = 1\n\nb = 2\n```\n"
+        "| x | y |\n|---|---|\n| 1 | 2 |\n\nTitle\n===\n\nThe end."
+    )
+    model.script(Reply(text=text, chunk_size=3, delay=0.03), say(text))
+    for count in (1, 2):
+        window.send("Draw it")
+        expect(window.transcript.get_by_text("The end.")).to_have_count(count)
+        expect(window.stop).to_be_hidden()
+    streamed, whole = window.transcript.locator(".answer").all()
+    expect(whole.locator("table")).to_have_count(1)
+    assert streamed.inner_html() == whole.inner_html()

@@ -1,0 +1,90 @@
+"""`setup vscode`, and what the extension's manifest promises."""
+
+import json
+import os
+import shutil
+import zipfile
+from unittest import mock
+
+import pytest
+
+import chimera_lsp
+from chimera_lsp._errors import ChimeraError
+from chimera_lsp.cli._setup_vscode import setup_vscode, vscode_status
+from chimera_lsp.settings._schema import Settings
+from tests.e2e.vscode.installation import SOURCE, Installation, write_program
+from tests.support.programs import require
+
+pytestmark = [pytest.mark.xdist_group("vscode"), pytest.mark.timeout(400)]
+
+MANIFEST = json.loads((SOURCE / "package.json").read_text())
+
+
+def status_in(installation):
+    with mock.patch.dict(os.environ, installation.environment, clear=True):
+        return vscode_status()
+
+
+@pytest.fixture
+def programs(tmp_path, monkeypatch):
+    """The only folder on PATH."""
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    return tmp_path / "bin"
+
+
+def test_the_installed_extension_has_the_packages_version(installation):
+    assert status_in(installation) == chimera_lsp.__version__
+
+
+def test_the_package_holds_only_what_runs(installation):
+    with zipfile.ZipFile(installation.home / "data" / "chimera-lsp.vsix") as package:
+        names = {name.removeprefix("extension/") for name in package.namelist()}
+    assert {"dist/extension.js", "dist/chat.js", "dist/chat.css", "server-command.json"} <= names
+    assert not [name for name in names if name.endswith(".ts") or "node_modules" in name]
+
+
+def test_an_editor_without_the_extension(tmp_path):
+    assert status_in(Installation(tmp_path, require("code-server"))) == ""
+
+
+def test_no_editor_and_no_node(programs):
+    assert vscode_status() is None
+    with pytest.raises(ChimeraError, match=r"needs node.*Install Node\.js 20"):
+        setup_vscode(SOURCE, ["chimera-lsp"])
+
+
+@pytest.mark.parametrize(
+    ("version", "message"),
+    [("v18.1.0", r"v18\.1\.0 is too old"), ("v20.0.0", r"(?s)no route.*reach its registry")],
+)
+def test_a_build_that_cannot_work_names_the_cause(programs, version, message):
+    write_program(programs / "node", f"echo {version}")
+    write_program(programs / "npm", "echo no route >&2; exit 1")
+    with pytest.raises(ChimeraError, match=message):
+        setup_vscode(SOURCE, ["chimera-lsp"])
+
+
+def test_with_no_editor_it_says_where_the_package_is(programs, home, capsys):
+    write_program(programs / "node", "echo v20.0.0")
+    copy = shutil.which("cp", path=os.defpath)
+    write_program(programs / "npm", f"{copy} server-command.json chimera-lsp.vsix")
+    setup_vscode(SOURCE, ["/some where/python", "-m", "chimera_lsp"])
+    package = home / "data" / "chimera-lsp.vsix"
+    assert str(package) in capsys.readouterr().out
+    assert json.loads(package.read_text()) == ["/some where/python", "-m", "chimera_lsp"]
+
+
+def test_the_settings_are_the_servers_and_no_workspace_can_set_them():
+    settings = MANIFEST["contributes"]["configuration"]["properties"]
+    assert set(settings) == {f"chimera.{key}" for key in [*Settings.model_fields, "server_command"]}
+    assert {setting["scope"] for setting in settings.values()} == {"machine"}
+
+
+def test_the_manual_lists_every_command():
+    manual = (SOURCE.parents[1] / "docs" / "vscode.md").read_text()
+    commands = [entry["command"] for entry in MANIFEST["contributes"]["commands"]]
+    assert [name for name in commands if f"`{name.partition('.')[2]}`" not in manual] == []
+
+
+def test_the_lock_file_names_no_registry():
+    assert '"resolved"' not in (SOURCE / "package-lock.json").read_text()

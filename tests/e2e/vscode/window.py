@@ -1,0 +1,117 @@
+"""Drives a VS Code window as its user would."""
+
+import contextlib
+import re
+from urllib.parse import quote
+
+from playwright.sync_api import expect, sync_playwright
+
+from tests.e2e.vscode.installation import PATIENCE_SECONDS, until
+
+expect.set_options(timeout=PATIENCE_SECONDS * 1000)
+
+
+@contextlib.contextmanager
+def browser(chromium, **options):
+    """A browser that can reach loopback and nothing else."""
+    arguments = [
+        "--disable-background-networking",
+        "--no-proxy-server",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ]
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(executable_path=chromium, args=arguments)
+        context = launched.new_context(
+            viewport={"width": 1360, "height": 800}, locale="en-US", **options
+        )
+        context.set_default_timeout(PATIENCE_SECONDS * 1000)
+        try:
+            yield context
+        finally:
+            launched.close()
+
+
+class Window:
+    def __init__(self, context, address, installation, project):
+        self.installation = installation
+        self.project = project
+        self.page = context.new_page()
+        self.page.goto(f"{address}/?folder={quote(str(project))}")
+        self.keyboard = self.page.keyboard
+        self.chat = self.page.frame_locator("iframe.webview").frame_locator("#active-frame")
+        self.prompt = self.chat.get_by_label("Prompt")
+        self.transcript = self.chat.get_by_role("log")
+        self.card = self.chat.locator(".card")
+        self.stop = self.chat.locator("footer .stop")
+        self.obstacle = self.chat.get_by_role("alert")
+        self.status = self.page.locator("[id='chimera-lsp.chimera-lsp.status']")
+        self.diff = self.page.locator(".monaco-diff-editor")
+        self.toasts = self.page.locator(".notification-toast")
+        expect(self.status).to_be_visible()
+
+    def trust(self):
+        self.button("Manage Workspace Trust").click()
+        self.page.locator(".workspace-trust-editor").get_by_role(
+            "button", name=re.compile(r"^Trust\b")
+        ).first.click()
+        self.page.locator(".monaco-modal-editor-block").get_by_role("button", name="Close").click()
+        expect(self.chat.locator(".mode")).to_be_visible()
+        
+
+    def button(self, name):
+        return self.chat.get_by_role("button", name=name, exact=True)
+
+    def pick(self, label, typed=None):
+        """Chooses from the quick pick that is open."""
+        widget = self.page.locator(".quick-input-widget")
+        widget.locator(".quick-input-box input").fill(typed or label)
+        name = widget.locator(".label-name").get_by_text(label, exact=True)
+        name.first.click()
+
+    def command(self, title):
+        self.page.locator(".command-center-center").click()
+        self.pick(title, typed=f">{title}")
+
+    def open(self, name, text):
+        (self.project / name).write_text(text)
+        self.page.locator(".command-center-center").click()
+        self.pick(name, typed=str(self.project / name))
+        expect(self.editor(name)).to_have_class(re.compile(r"\bfocused\b"))
+
+    def editor(self, name):
+        return self.page.locator(f".editor-instance > .monaco-editor[data-uri$='/{name}']")
+
+    def tab(self, name):
+        return self.page.locator(f".tab[data-resource-name='{name}']")
+
+    def send(self, prompt):
+        self.prompt.fill(prompt)
+        self.prompt.press("Enter")
+
+    def finishes_with(self, text):
+        expect(self.transcript).to_contain_text(text)
+        expect(self.stop).to_be_hidden()
+
+    def close_editors(self):
+        tabs = self.page.locator(".tab")
+        while count := tabs.count():
+            self.command("View: Revert and Close Editor")
+            expect(tabs).not_to_have_count(count)
+
+    def new_session(self):
+        self.page.get_by_role("button", name="New Session").click()
+        expect(self.prompt).to_be_focused()
+        expect(self.chat.locator(".turn")).to_have_count(0)
+
+    def restart(self):
+        before = self.installation.server_pid
+        self.command("Chimera: Restart Server")
+        self.wait_for_new_server(before)
+
+    def wait_for_new_server(self, old_pid):
+        until(lambda: self.installation.server_pid not in (None, old_pid), "a new server")
+        expect(self.chat.get_by_role("status")).to_have_text("")
+
+    def wait_for_file(self, name, text):
+        path = self.project / name
+        until(lambda: path.exists() and path.read_text() == text, f"{name} to hold {text!r}")
