@@ -7,6 +7,7 @@ from pathlib import Path
 
 from chimera_lsp._changes import plain, split_lines
 from chimera_lsp._errors import ToolError
+from chimera_lsp.agent._overview import overview
 from chimera_lsp.agent._prompt import fenced
 from chimera_lsp.agent._run import Run
 from chimera_lsp.tools._files import excerpt
@@ -55,6 +56,9 @@ async def attach(prompt: Prompt, run: Run) -> tuple[list[str], list[Path]]:
         except ToolError as error:
             label = run.env._label(attachment.path)
             run.send(Notice(f"{label} was not attached. {error}", "warning"))
+    if not run.conversation.requests:
+        unasked = await overview(prompt.body, run, {attachment.path for attachment in wanted})
+        return unasked.sections + sections, unasked.paths + paths
     return sections, paths
 
 

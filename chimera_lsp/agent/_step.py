@@ -1,15 +1,16 @@
 """One step: a model call and the tool calls that it asks for."""
 
-import uuid
-from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 from chimera_lsp._errors import ChimeraError, ContextOverflowError, ProviderError, describe
-from chimera_lsp._messages import Message, Response, ToolCall
+from chimera_lsp._messages import Message, Response
 from chimera_lsp.agent._compaction import FULL, compact
+from chimera_lsp.agent._conversation import Conversation
 from chimera_lsp.agent._pipeline import CallState, Pipeline
 from chimera_lsp.agent._prompt import system_prompt
 from chimera_lsp.agent._run import Run
 from chimera_lsp.hooks.events import HookEvent
+from chimera_lsp.providers._checks import checked_response
 from chimera_lsp.providers.base import StreamListener
 from chimera_lsp.wire.types import (
     Notice,
@@ -21,6 +22,11 @@ from chimera_lsp.wire.types import (
 )
 
 _OVERFLOW_RETRIES = 3
+_WITHOUT_TOOLS = (
+    "{} cannot call tools, so it can answer but not edit files or run commands. "
+    "For that, pick a model that can."
+)
+_warned: WeakKeyDictionary[Conversation, str] = WeakKeyDictionary()
 
 
 class _Relay(StreamListener):
@@ -87,7 +93,7 @@ class Stepper:
             if isinstance(error, Exception):
                 await self._announce_reply(Response(said), describe(error))
             raise
-        reply = replace(reply, tool_calls=_with_distinct_ids(reply))
+        self._warn_if_without_tools()
         run.charge(reply.usage)
         try:
             await self._announce_reply(reply, None)
@@ -96,6 +102,14 @@ class Stepper:
             raise
         self._keep(reply)
         return reply
+
+    def _warn_if_without_tools(self) -> None:
+        """After a reply, since some providers learn this with their first request."""
+        run, provider = self._run, self._run.setup.provider
+        lacks_tools = run.setup.tools and not provider.supports_tool_use
+        if lacks_tools and _warned.get(run.conversation) != provider.model_name:
+            _warned[run.conversation] = provider.model_name
+            run.send(Notice(_WITHOUT_TOOLS.format(provider.model_name), "warning"))
 
     def _keep(self, reply: Response) -> None:
         if reply.content.strip() or reply.tool_calls:
@@ -126,16 +140,17 @@ class Stepper:
 
     async def _stream(self, relay: _Relay) -> Response:
         run, conversation, setup = self._run, self._run.conversation, self._run.setup
-        text = system_prompt(run.home.workdir, conversation.root_rules)
+        text = system_prompt(conversation.root_rules)
         if text != self._system.content:
             self._system = Message("system", text)
         tools = setup.specs if setup.provider.supports_tool_use and setup.specs else None
         retries = _OVERFLOW_RETRIES
         while True:
             try:
-                return await setup.provider.stream(
-                    [self._system, *conversation.messages], tools, relay
-                )
+                messages = [self._system, *conversation.messages]
+                # A plugin's provider may override `stream`, and so skip the checks in it.
+                reply = await setup.provider.stream(messages, tools, relay)
+                return checked_response(reply, conversation.messages, setup.provider.model_name)
             except ContextOverflowError as error:
                 conversation.note_overflow()
                 retries -= 1
@@ -156,11 +171,3 @@ class Stepper:
         return StatusUpdate(
             tokens, provider.context_window, conversation.cost, self.steps, metadata
         )
-
-
-def _with_distinct_ids(reply: Response) -> list[ToolCall]:
-    calls: dict[str, ToolCall] = {}
-    for call in reply.tool_calls:
-        call_id = call.id if call.id and call.id not in calls else f"call_{uuid.uuid4().hex[:12]}"
-        calls[call_id] = replace(call, id=call_id)
-    return list(calls.values())

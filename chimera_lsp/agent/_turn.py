@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from chimera_lsp.agent._approval import require_no_veto
 from chimera_lsp.agent._attachments import Prompt
 from chimera_lsp.agent._intake import begin_session, take_prompt
 from chimera_lsp.agent._pipeline import CallState, Pipeline
+from chimera_lsp.agent._prompt import CALL_WAS_TEXT
 from chimera_lsp.agent._rules import RulesFiles
 from chimera_lsp.agent._run import Run
 from chimera_lsp.agent._step import Stepper
@@ -25,6 +27,8 @@ from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.wire.types import Notice, PromptJoined, TurnBegin, TurnEnd, TurnStatus
 
 _log = logging.getLogger(__name__)
+
+_CALL_AS_TEXT = re.compile(r'"name":\s*"([^"]+)",\s*"(?:arguments|parameters)":')
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,7 @@ class Turn:
         self._stepper = Stepper(run, Pipeline(run, self._rules, _delegate))
         self._failures: Counter[str] = Counter()
         self._objections = 0
+        self._may_retry_call = True
 
     def cancel(self) -> None:
         self._takes_prompts = False
@@ -118,6 +123,7 @@ class Turn:
             await self._take_joining_prompts()
             reply, calls = await self._stepper.step()
             if calls:
+                self._may_retry_call = True
                 self._check_repeats(calls)
             elif await self._may_stop(reply):
                 self._takes_prompts = False
@@ -156,9 +162,22 @@ class Turn:
                         f"{self._failures[call]} times. Its last result: {state.result[:300]}"
                     )
 
+    def _asks_for_a_real_call(self, reply: Response) -> bool:
+        """Text is never run, since it may only quote a call. But the model gets another try."""
+        run = self._run
+        names = set(_CALL_AS_TEXT.findall(reply.content)) & run.setup.tools.keys()
+        if not (names and self._may_retry_call and run.setup.provider.supports_tool_use):
+            return False
+        self._may_retry_call = False
+        run.send(Notice("The model wrote a tool call as text, so it was not run."))
+        run.conversation.add_note(CALL_WAS_TEXT)
+        return True
+
     async def _may_stop(self, reply: Response) -> bool:
         run = self._run
         if reply.stop_reason == "pause" or self._joining:
+            return False
+        if self._asks_for_a_real_call(reply):
             return False
         if reply.stop_reason == "length":
             raise _LimitReached("the model's output limit")

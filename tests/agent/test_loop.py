@@ -10,6 +10,7 @@ from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.hooks.hook_types import HookOutput
 from chimera_lsp.providers.base import Provider, Response, ToolCall
 from chimera_lsp.wire.types import (
+    Notice,
     StatusUpdate,
     StepBegin,
     StepEnd,
@@ -166,3 +167,42 @@ def test_a_provider_that_reuses_call_ids_still_gets_every_result(agent):
             return Response("", [ToolCall("1", "list_files", {})] * 2, {})
 
     assert agent.run(provider=Careless()).output == "2"
+
+
+def test_a_call_written_as_text_is_not_run_and_gets_one_more_try(agent, model, project):
+    text = say('```json\n{\n  "name": "bash",\n  "arguments": {"command": "touch text"}\n}\n```')
+    result = agent.run(text, call("bash", command="touch real"), text, text)
+    assert (result.steps, result.success) == (4, True)
+    assert "nothing was run" in model.requests[1]["messages"][-1]["content"]
+    assert [path.name for path in project.iterdir()] == ["real"]
+
+
+def test_json_that_names_no_tool_is_just_an_answer(agent):
+    assert agent.run(say('{"name": "deploy", "arguments": {}}')).steps == 1
+
+
+def test_the_user_is_told_once_that_a_model_cannot_call_tools(agent):
+    class Talker(Provider):
+        context_window, supports_tool_use, model_name = 8000, False, "talker"
+
+        def complete(self, messages, tools=None, **options):
+            return Response("Words.", stop_reason="pause" if len(messages) < 4 else "end")
+
+    assert agent.run(provider=Talker()).steps == 3
+    (notice,) = agent.sent(Notice)
+    assert "talker cannot call tools" in notice.text
+
+
+@pytest.mark.parametrize(
+    ("returned", "told"),
+    [(None, "returned NoneType"), (Response("", [ToolCall("1", "bash", "ls")]), "not a dict")],
+)
+def test_a_provider_with_its_own_stream_is_checked_too(agent, returned, told):
+    class Streaming(Provider):
+        context_window, supports_tool_use, model_name = 8000, True, "streaming"
+        complete = None
+
+        async def stream(self, messages, tools, listener, **options):
+            return returned
+
+    assert told in agent.run(provider=Streaming()).error
