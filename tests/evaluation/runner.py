@@ -13,7 +13,8 @@ from pathlib import Path
 
 from tests.evaluation.tasks import write
 
-_KEPT_VARIABLES = ("PATH", "LANG", "OLLAMA_HOST", "SSL_CERT_FILE", "HTTPS_PROXY", "NO_PROXY")
+_KEPT_VARIABLES = ("PATH", "LANG", "OLLAMA_HOST", "SSL_CERT_FILE")
+_PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 _PROVIDER_VARIABLES = ("ANTHROPIC_", "OPENAI_")
 
 
@@ -69,7 +70,7 @@ class Runner:
         return summary | {"failure": task.failure(project), "seconds": seconds, "log": str(log)}
 
     def _environment(self, home):
-        kept = (*_KEPT_VARIABLES, self.model.get("api_key_env"))
+        kept = (*_KEPT_VARIABLES, *_PROXY_VARIABLES, self.model.get("api_key_env"))
         inherited = {
             name: value
             for name, value in os.environ.items()
