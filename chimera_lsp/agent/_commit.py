@@ -26,12 +26,15 @@ async def commit(run: Run, change: FileChange, on_landed: Callable[[str], None])
             note = await env._commit(change)
         except ToolError as error:
             if run.undo and not isinstance(error, UnconfirmedError):
-                run.undo.retract()
+                run.undo.retract(run.tally.turn_id, change.path)
             raise
     if limit.cancelled_caught:
         raise UnconfirmedError(label)
     run.tally.changed_files[change.path] = None
     on_landed(" ".join(filter(None, [f"{_VERBS[change.kind]} {label}.", note])))
+    before, after, conversation = change.before, change.after, run.conversation
+    if after is not None and not (before and conversation.changed_since_seen(change.path, before)):
+        conversation.mark_written(change.path, after)
     await run.emit(HookEvent.FILE_CHANGED, path=str(change.path), source="agent")
     errors = await new_errors() if new_errors else []
     return ["\n".join(["The editor reports new errors:", *errors])] if errors else []
@@ -45,10 +48,10 @@ async def later_rewrites(run: Run, change: FileChange) -> list[str]:
         return []
     if now is None or change.after is None:
         return []
-    if change.before is None or not run.conversation.changed_since_seen(change.path, change.before):
-        run.conversation.mark_seen(change.path, now)
     if same_content(now, change.after):
         return []
     rewrite = FileChange(change.path, displayable(plain(change.after)), displayable(plain(now)))
     diff = await in_thread(rewrite.diff, run.env._label(change.path))
+    if not run.conversation.changed_since_seen(change.path, change.after):
+        run.conversation.mark_seen(change.path, now)
     return [f"The file was changed again straight away, by a formatter or the user:\n{diff}"]

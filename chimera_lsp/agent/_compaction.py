@@ -20,6 +20,8 @@ Trigger = Literal["auto", "overflow", "manual"]
 FULL = 0.8
 _KEPT_TAIL = 0.2
 _KEPT_REQUESTS = 0.2
+_KEPT_RULES = 0.3
+_KEPT_TODOS = 0.05
 _SUMMARY = 0.1
 _SUMMARISED_AT_ONCE = 0.55
 
@@ -102,18 +104,29 @@ def _as_text(message: Message) -> str:
 
 
 def _replacement(conversation: Conversation, summary: str, room: int) -> str:
-    sections = [_HEADING, *(rules_section(*rules) for rules in conversation.nested_rules.items())]
+    sections = [_HEADING, *_newest_rules(conversation.nested_rules, int(room * _KEPT_RULES))]
     requests = _fitted(conversation.requests, int(room * _KEPT_REQUESTS))
     sections.append("\n".join(["The user's requests, oldest first:", *map(fenced, requests)]))
     sections.append(f"Summary of the work so far:\n{fenced(summary)}")
     if conversation.todos:
         items = (f"- [{item['status']}] {item['text']}" for item in conversation.todos)
-        sections.append("\n".join(["The todo list:", *items]))
+        listed = clip("\n".join(items), max(int(room * _KEPT_TODOS), _SMALLEST_PIECE_CHARS))
+        sections.append(f"The todo list:\n{fenced(listed)}")
     if conversation.worktree:
         sections.append(f"The working folder is now the worktree {conversation.worktree.workdir}.")
     if conversation.planning:
         sections.append(PLAN_MODE_ON)
     return "\n\n".join(sections)
+
+
+def _newest_rules(rules: dict[str, str], budget: int) -> list[str]:
+    """All that fit, since a summary that overflows the window would end the session."""
+    sections: list[str] = []
+    for path, text in reversed(rules.items()):
+        if len(text) <= budget:
+            budget -= len(text)
+            sections.insert(0, rules_section(path, text))
+    return sections
 
 
 def _fitted(requests: list[str], budget: int) -> list[str]:

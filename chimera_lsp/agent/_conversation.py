@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from chimera_lsp._changes import displayable
 from chimera_lsp._messages import Message, Response, ToolCall
 from chimera_lsp._secrets import redact
-from chimera_lsp.sessions._log import Record
+from chimera_lsp.sessions._format import Record
 from chimera_lsp.tools._context import Worktree, fingerprint
 
 # Code averages nearer 4; erring low compacts a little early, not too late.
@@ -21,6 +21,7 @@ _INTERRUPTED = (
     "The session was interrupted before this call's result was stored. It may or may not have "
     "taken effect, so check before you repeat it."
 )
+_NOT_REACHED = "The session was interrupted before this call ran."
 
 
 def size_in_chars(message: Message) -> int:
@@ -29,12 +30,14 @@ def size_in_chars(message: Message) -> int:
 
 
 class Conversation:
-    def __init__(self, session_id: str, store: Callable[[Record], None] | None = None) -> None:
+    def __init__(self, session_id: str, store: Callable[..., None] | None = None) -> None:
+        """`store` takes records, and keeps all of them or none."""
         self.session_id = session_id
         self.messages: list[Message] = []
         """What the model sees: since the last compaction, its summary and what followed."""
         self.requests: list[str] = []
         self.nested_rules: dict[str, str] = {}
+        """Those that are in `messages`."""
         self.todos: list[dict[str, str]] = []
         self.worktree: Worktree | None = None
         self.planning = False
@@ -46,7 +49,10 @@ class Conversation:
         self.overflowed_at: int | None = None
         """The size of a request that the model refused, which bounds its real window."""
         self._store = store
+        self._next_planning: bool | None = None
+        self._untold_rules: dict[str, str] = {}
         self._seen: dict[str, int] = {}
+        self._seen_next: dict[str, int] = {}
         self._open_calls: dict[str, ToolCall] = {}
         self._counted_tokens = 0
         self._uncounted_chars = 0
@@ -60,79 +66,133 @@ class Conversation:
         self.overflowed_at = max(self.context_tokens, _SMALLEST_WINDOW)
 
     def replay(self, records: Iterable[Record]) -> None:
+        """Raises ValueError if they do not add up to a history that a model would accept."""
         for record in records:
+            self._check_order(record)
             self._apply(record)
 
-    def add_prompt(self, content: str, typed: str) -> None:
-        self._add({"type": "user", "content": _fit(content), "typed": _fit(typed)})
+    def add_prompt(self, content: str, typed: str, expansion: str | None = None) -> None:
+        """`content` is all that the model gets. `expansion` is the text of a /command."""
+        planning = self.planning if self._next_planning is None else self._next_planning
+        record = {"type": "user", "content": content, "typed": typed, "planning": planning}
+        self._next_planning = None
+        self._add(record | ({"expansion": expansion} if expansion else {}), *self._told(content))
 
     def add_note(self, content: str) -> None:
         """Tell the model something that the user did not type."""
-        self._add({"type": "note", "content": _fit(content)})
+        self._add({"type": "note", "content": content})
 
     def add_reply(self, reply: Response) -> None:
-        self._add(
-            {
-                "type": "assistant",
-                "content": _fit(reply.content),
-                "calls": [_call_record(call) for call in reply.tool_calls],
-                "provider_state": reply.provider_state,
-                "tokens": reply.usage.get("input_tokens", 0)
-                and reply.usage["input_tokens"] + reply.usage.get("output_tokens", 0),
-            }
-        )
+        calls = [
+            {"id": call.id, "name": call.name, "arguments": call.arguments, "error": call.error}
+            for call in reply.tool_calls
+        ]
+        counted = reply.usage.get("input_tokens", 0)
+        record = {
+            "type": "assistant",
+            "content": reply.content,
+            "calls": calls,
+            "provider_state": reply.provider_state,
+            "tokens": counted and counted + reply.usage.get("output_tokens", 0),
+        }
+        self._add(record, *(_seen_record(*seen) for seen in self._seen_next.items()))
+        self._seen_next.clear()
 
     def add_result(self, call: ToolCall, content: str, *, is_error: bool) -> None:
         record = {"type": "tool", "id": call.id, "name": call.name, "is_error": is_error}
-        self._add({**record, "content": _fit(content)})
+        self._add({**record, "content": content}, *self._told(content))
 
     def close_open_calls(self) -> None:
-        """Give a result to each call that a crash left without one."""
-        for call in list(self._open_calls.values()):
-            self.add_result(call, _INTERRUPTED, is_error=True)
+        """Give a result to each call that a crash left without one. Call between turns."""
+        self._seen_next.clear()
+        # Only reads run side by side, so only the first can have had an effect.
+        self._add(
+            *(
+                {"type": "tool", "id": call.id, "name": call.name, "is_error": True}
+                | {"content": _NOT_REACHED if index else _INTERRUPTED}
+                for index, call in enumerate(self._open_calls.values())
+            )
+        )
 
     def compact(self, summary: str, keep: int) -> None:
         """Replace all but the last `keep` messages."""
-        self._add({"type": "compaction", "content": _fit(summary), "keep": keep})
+        self._add({"type": "compaction", "content": summary, "keep": keep})
 
     def add_cost(self, cost: float | None) -> None:
         if cost or (cost is None and self.price_known):
             self._add({"type": "cost", "dollars": cost})
 
     def add_nested_rules(self, path: Path, text: str) -> None:
-        self._add({"type": "rules", "path": str(path), "content": _fit(text)})
+        """They count as known once a prompt or result holds them, which a cancel can prevent."""
+        self._untold_rules[str(path)] = text
 
     def set_planning(self, planning: bool) -> None:
-        self._add({"type": "planning", "planning": planning})
+        """From the next prompt on, which is what tells the model."""
+        self._next_planning = planning
 
     def set_todos(self, todos: list[dict[str, str]]) -> None:
         self._add({"type": "todos", "items": todos})
 
     def set_worktree(self, worktree: Worktree | None) -> None:
-        self._add({"type": "worktree", "worktree": worktree and asdict(worktree)})
+        if worktree is None:
+            return self._add({"type": "worktree_left"})
+        place = {"type": "worktree_entered", "folder": worktree.path, "workdir": worktree.workdir}
+        return self._add({**place, "branch": worktree.branch, "base_commit": worktree.base_commit})
 
     def mark_seen(self, path: Path, text: str) -> None:
-        if self._seen.get(str(path)) != (mark := fingerprint(text)):
-            self._add({"type": "seen", "path": str(path), "fingerprint": mark})
+        """The model is being shown this text. The calls that it has already made do not know it."""
+        if (name := _fit(str(path))) in self._seen:
+            self._seen_next.pop(name, None)
+            if self._seen[name] != (mark := fingerprint(text)):
+                self._seen_next[name] = mark
+        else:
+            self.mark_written(path, text)
+
+    def mark_written(self, path: Path, text: str) -> None:
+        """The model knows this text at once, because it wrote it."""
+        self._seen_next.pop(name := _fit(str(path)), None)
+        if self._seen.get(name) != (mark := fingerprint(text)):
+            self._add(_seen_record(name, mark))
 
     def changed_since_seen(self, path: Path, text: str) -> bool:
-        return self._seen.get(str(path)) not in (None, fingerprint(text))
+        return self._seen.get(_fit(str(path))) not in (None, fingerprint(text))
 
-    def _add(self, record: Record) -> None:
-        if self._store:
-            self._store(record)
-        self._apply(record)
+    def _told(self, content: str) -> list[Record]:
+        told = [path for path, text in self._untold_rules.items() if text in content]
+        return [{"type": "rules", "path": p, "content": self._untold_rules.pop(p)} for p in told]
+
+    def _add(self, *records: Record) -> None:
+        fitted = _fit(records)
+        if self._store and fitted:
+            self._store(*fitted)
+        for record in fitted:
+            self._apply(record)
+
+    def _check_order(self, record: Record) -> None:
+        kind = record["type"]
+        if kind == "tool" and record["id"] not in self._open_calls:
+            raise ValueError(f"the result {record['id']!r} has no call")
+        if kind in ("user", "note", "assistant", "compaction") and self._open_calls:
+            raise ValueError(f"the call {next(iter(self._open_calls))!r} has no result")
+        if kind == "compaction" and (keep := record["keep"]):
+            is_in_range = 0 < keep <= len(self.messages)
+            if not is_in_range or self.messages[-keep].role == "tool":
+                raise ValueError("a compaction does not fit the messages before it")
 
     def _apply(self, record: Record) -> None:
         match record["type"]:
             case "user":
-                self.requests.append(record["typed"])
+                self.requests.append(record.get("expansion") or record["typed"])
+                self.planning = record["planning"]
                 self._append(Message("user", record["content"]))
             case "note":
                 self._append(Message("user", record["content"]))
             case "assistant":
-                calls = tuple(ToolCall(**call) for call in record["calls"])
-                state = record["provider_state"]
+                calls = tuple(
+                    ToolCall(call["id"], call["name"], call["arguments"], call.get("error"))
+                    for call in record["calls"]
+                )
+                state = record.get("provider_state")
                 self._append(Message("assistant", record["content"], calls, provider_state=state))
                 self._open_calls = {call.id: call for call in calls}
                 if record["tokens"]:
@@ -142,37 +202,46 @@ class Conversation:
                 content, is_error = record["content"], record["is_error"]
                 self._append(Message("tool", content, (), call.id, call.name, is_error))
             case "compaction":
-                kept = self.messages[len(self.messages) - record["keep"] :]
-                self.messages, self._counted_tokens, self._uncounted_chars = [], 0, 0
-                for message in (Message("user", record["content"]), *kept):
-                    # A thinking signature is bound to all that came before it.
-                    self._append(replace(message, provider_state=None))
+                self._apply_compaction(record["content"], record["keep"])
             case "cost":
-                self.cost += record["dollars"] or 0.0
-                self.price_known &= record["dollars"] is not None
+                self.cost += record.get("dollars") or 0.0
+                self.price_known &= record.get("dollars") is not None
             case "rules":
                 self.nested_rules[record["path"]] = record["content"]
-            case "planning":
-                self.planning = record["planning"]
             case "todos":
                 self.todos = record["items"]
-            case "worktree":
-                self.worktree = record["worktree"] and Worktree(**record["worktree"])
+            case "worktree_entered":
+                fields = (record[name] for name in ("folder", "workdir", "branch", "base_commit"))
+                self.worktree = Worktree(*fields)
+            case "worktree_left":
+                self.worktree = None
             case "seen":
                 self._seen[record["path"]] = record["fingerprint"]
-            case unknown:
-                raise ValueError(f"unknown record type {unknown!r}")
+
+    def _apply_compaction(self, summary: str, keep: int) -> None:
+        kept = self.messages[len(self.messages) - keep :]
+        self.messages, self._counted_tokens, self._uncounted_chars = [], 0, 0
+        for message in (Message("user", summary), *kept):
+            # A thinking signature is bound to all that came before it.
+            self._append(replace(message, provider_state=None))
+        # Rules that found no room are given again when their folder is next touched.
+        self.nested_rules = {p: text for p, text in self.nested_rules.items() if text in summary}
 
     def _append(self, message: Message) -> None:
         self.messages.append(message)
         self._uncounted_chars += size_in_chars(message)
 
 
-def _fit(text: str) -> str:
-    """Text that is safe to store and to send."""
-    return displayable(redact(text))
+def _seen_record(path: str, mark: int) -> Record:
+    return {"type": "seen", "path": path, "fingerprint": mark}
 
 
-def _call_record(call: ToolCall) -> dict[str, Any]:
-    arguments = json.loads(_fit(json.dumps(call.arguments, ensure_ascii=False, default=str)))
-    return {"id": call.id, "name": call.name, "arguments": arguments, "error": call.error}
+def _fit(value: Any) -> Any:
+    """The value as JSON that is safe to store and to send: no key, and no lone surrogate."""
+    if isinstance(value, dict):
+        return {_fit(str(name)): _fit(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_fit(item) for item in value]
+    if value is None or isinstance(value, int | float):
+        return value
+    return displayable(redact(str(value)))

@@ -6,6 +6,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+import anyio
+
 from chimera_lsp._errors import ChimeraError
 from chimera_lsp._threads import in_thread
 from chimera_lsp.agent._attachments import Prompt
@@ -18,7 +20,8 @@ from chimera_lsp.server._bridge import EditorWire
 from chimera_lsp.server._editor import Editor
 from chimera_lsp.server._progress import Progress
 from chimera_lsp.server._project import Project
-from chimera_lsp.sessions._log import Record, damaged
+from chimera_lsp.sessions._format import Record
+from chimera_lsp.sessions._log import damaged
 from chimera_lsp.sessions._store import StoredSession
 from chimera_lsp.sessions._undo import Undone
 from chimera_lsp.wire.types import TurnEnd
@@ -33,9 +36,11 @@ class Job:
     cancel: Callable[[], None]
     done: asyncio.Event = field(default_factory=asyncio.Event)
     result: AgentResult | None = None
+    is_awaited: bool = False
 
     async def wait(self) -> None:
         """A waiter that is cancelled cancels the job."""
+        self.is_awaited = True
         try:
             await self.done.wait()
         finally:
@@ -62,6 +67,8 @@ class Session:
         self._on_job = on_job
         self._latest: tuple[Turn, Job] | None = None
         self._busy = asyncio.Lock()
+        self._compactions: set[anyio.CancelScope] = set()
+        self._model: object = None
 
     def submit(
         self, prompt: Prompt, current_setup: Callable[[], Awaitable[Setup]] | None = None
@@ -102,16 +109,20 @@ class Session:
     def cancel(self) -> bool:
         for job in self.jobs:
             job.cancel()
-        return bool(self.jobs)
+        for scope in self._compactions:
+            scope.cancel()
+        return bool(self.jobs or self._compactions)
 
     async def load(self) -> list[Record]:
         """The stored records. An idle session catches up with them."""
         if self.jobs:
-            return await in_thread(self.stored.fresh_transcript().read)
+            return await in_thread(self.stored.transcript.unread().read)
         async with self._busy:
             return await self._reload()
 
     async def undo(self) -> Undone:
+        # The settings name the keys that stored texts leave out.
+        await self.project.refresh()
         async with self._idle():
             undone = await self.stored.undo.undo_last_turn(self.project.env)
             if undone.restored:
@@ -125,14 +136,21 @@ class Session:
         return undone
 
     async def compact(self) -> bool:
-        async with self._idle():
-            run = self._new_run(None)
-            await run.refresh()
-            return await compact(run, "manual")
+        with anyio.CancelScope() as scope:
+            self._compactions.add(scope)
+            try:
+                async with self._idle():
+                    run = self._new_run(None)
+                    await run.refresh()
+                    return await compact(run, "manual")
+            finally:
+                self._compactions.remove(scope)
+        return False
 
     async def delete(self) -> None:
         self._require_idle()
         async with self._busy:
+            self._require_idle()
             self.stored.delete()
         await self.end("deleted")
 
@@ -150,6 +168,10 @@ class Session:
         await stack.enter_async_context(self._exclusive())
         run.conversation = self.conversation
         await self.project.refresh()
+        settings = self.project.assembly.settings
+        model = settings.provider, settings.model, settings.base_url, settings.context_window
+        if model != self._model:
+            self._model, self.conversation.overflowed_at = model, None
         await self.project.assembly.mcp.start()
 
     def _require_idle(self) -> None:
@@ -169,6 +191,7 @@ class Session:
             with self.stored.locked():
                 if self.stored.transcript.is_behind:
                     await self._reload()
+                await self.stored.undo.catch_up()
                 self.conversation.close_open_calls()
                 yield
 
@@ -179,10 +202,10 @@ class Session:
         def replay(records: list[Record]) -> None:
             try:
                 conversation.replay(records)
-            except (LookupError, TypeError, ValueError) as error:
-                raise damaged(self.stored.transcript.path, f"a record is wrong ({error})") from None
+            except ValueError as error:
+                raise damaged(self.stored.transcript.path, str(error)) from None
 
-        log = self.stored.fresh_transcript()
+        log = self.stored.transcript.unread()
         records = await in_thread(log.read)
         await in_thread(replay, records)
         # Together and last, so that a failed or cancelled load is tried again.

@@ -1,11 +1,13 @@
 """Commands that run as /name in a prompt: a plugin's functions, and Markdown prompts."""
 
+import codecs
 import contextlib
 import inspect
 import json
 import logging
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +15,7 @@ from typing import Any
 
 import anyio
 
+from chimera_lsp import _limits
 from chimera_lsp._changes import plain
 from chimera_lsp._errors import ArgumentError, ChimeraError, describe
 from chimera_lsp._folders import config_folder
@@ -28,15 +31,17 @@ from chimera_lsp.wire.types import Notice, TextDelta, TurnBegin, TurnEnd, UserQu
 
 _log = logging.getLogger(__name__)
 
-_INVOCATION = re.compile(r"\s*/([\w:.-]+)(?:\s+(.*))?", re.DOTALL)
-_FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
-_DESCRIPTION = re.compile(r"^description:\s*(.+)", re.MULTILINE | re.IGNORECASE)
+_INVOCATION = re.compile(r"\s*/([\w\u0300-\u036f:.-]+)(?:\s+(.*))?", re.DOTALL)
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+_DESCRIPTION = re.compile(r"^description[ \t]*:[ \t]*(\S.*)", re.MULTILINE | re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
 class SlashCommand:
     description: str
     body: str | Callable[..., Any]
+    problem: str | None = None
+    """Why it cannot run."""
 
 
 async def slash_commands(project: Project) -> dict[str, SlashCommand]:
@@ -45,30 +50,50 @@ async def slash_commands(project: Project) -> dict[str, SlashCommand]:
     if accepted := project.trust.accepted:
         files |= accepted.within("commands")
     commands = {
-        path.stem.casefold(): _from_markdown(content)
+        _key(path.stem): _from_markdown(path, content)
         for path, content in files.items()
         if path.suffix.lower() == ".md"
     }
     for name, function in project.assembly.plugins.commands.items():
         summary = (inspect.getdoc(function) or "").partition("\n")[0]
-        commands[name.casefold()] = SlashCommand(summary, function)
+        commands[_key(name)] = SlashCommand(summary, function)
     return commands
+
+
+def _key(name: str) -> str:
+    """The same however a name is typed or saved: macOS stores accents apart from their letters."""
+    return "-".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
 def _user_prompts() -> dict[Path, bytes]:
     files = {}
     for path in sorted((config_folder() / "commands").rglob("*.[mM][dD]")):
         with contextlib.suppress(OSError):
-            files[path] = path.read_bytes()
+            if path.is_file():
+                with path.open("rb") as file:
+                    files[path] = file.read(_limits.PROMPT_CHARS + 1)
     return files
 
 
-def _from_markdown(content: bytes) -> SlashCommand:
-    text = plain(content.decode(errors="replace")).strip()
+def _from_markdown(path: Path, content: bytes) -> SlashCommand:
+    if len(content) > _limits.PROMPT_CHARS:
+        return _unusable(f"{path} is over the limit of {_limits.PROMPT_CHARS:,} bytes.")
+    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = plain(content.decode("utf-16" if is_wide else "utf-8")).strip()
+    except UnicodeDecodeError:
+        return _unusable(f"{path} is not UTF-8 text. Save it as UTF-8.")
     header = _FRONT_MATTER.match(text)
     body = text[header.end() :].strip() if header else text
+    if not body:
+        return _unusable(f"{path} holds no prompt.")
     described = _DESCRIPTION.search(header[1]) if header else None
-    return SlashCommand(described[1].strip() if described else body.partition("\n")[0], body)
+    description = described[1].strip().strip("\"'") if described else body.partition("\n")[0]
+    return SlashCommand(description, body)
+
+
+def _unusable(problem: str) -> SlashCommand:
+    return SlashCommand(problem, "", problem)
 
 
 async def submit(session: Session, prompt: Prompt) -> Job:
@@ -78,10 +103,16 @@ async def submit(session: Session, prompt: Prompt) -> Job:
         return session.submit(prompt)
     name, rest = invocation[1], (invocation[2] or "").strip()
     commands = await slash_commands(session.project)
-    if (command := commands.get(name.casefold())) is None:
+    if (command := commands.get(_key(name))) is None:
         if os.path.exists(f"/{name}"):
             return session.submit(prompt)
+        if any(
+            _key(p.stem) == _key(name) for p in session.project.trust.current.within("commands")
+        ):
+            raise ChimeraError(f"/{name} is this project's command. Trust the project to use it.")
         raise ArgumentError(f"'prompt': there is no command /{name}. {suggestion(name, commands)}")
+    if command.problem:
+        raise ChimeraError(command.problem)
     if not isinstance(command.body, str):
         return _run_as_turn(session, prompt, name, rest)
     body = command.body if "$ARGUMENTS" in command.body else f"{command.body}\n\n$ARGUMENTS"
@@ -91,8 +122,8 @@ async def submit(session: Session, prompt: Prompt) -> Job:
 async def call_command(session: Session, name: str, args: Any) -> Any:
     """Run a plugin's command, and return its JSON."""
     await session.project.refresh()
-    functions = {n.casefold(): f for n, f in session.project.assembly.plugins.commands.items()}
-    if (function := functions.get(name.casefold())) is None:
+    functions = {_key(n): f for n, f in session.project.assembly.plugins.commands.items()}
+    if (function := functions.get(_key(name))) is None:
         raise ArgumentError(f"'name': no plugin has '{name}'. {suggestion(name, functions)}")
     try:
         result = await call_user_code(function, _Context(session), args)

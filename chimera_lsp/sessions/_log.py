@@ -1,77 +1,134 @@
 """An append-only file of JSON records, one to a line, that survives a hard kill."""
 
+import codecs
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from chimera_lsp._errors import ChimeraError
+from chimera_lsp.sessions._format import FORMAT, Record, Shapes, check_shape
 
-FORMAT = 1
-
-Record = dict[str, Any]
-
-
-def check_format(header: object, path: Path) -> None:
-    version = header.get("format") if isinstance(header, dict) else None
-    if not isinstance(version, int):
-        raise damaged(path, "it has no format version")
-    if version > FORMAT:
-        raise ChimeraError(
-            f"{path} is in format {version}, from a newer Chimera LSP. Upgrade to open it. "
-            "It was left as it is."
-        )
+_HEADER = json.dumps({"format": FORMAT}).encode() + b"\n"
+_RECORD_START = b'{"'
 
 
 def damaged(path: Path, how: str) -> ChimeraError:
     return ChimeraError(f"{path} is damaged: {how}. It was left as it is; start a new session.")
 
 
+@contextmanager
+def explained(path: Path, verb: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ChimeraError(f"{path} cannot be {verb}: {error.strerror}.") from None
+
+
 class RecordLog:
-    def __init__(self, path: Path) -> None:
+    """A record's `path` is absolute here, and relative on disk if it lies inside `root`."""
+
+    def __init__(self, path: Path, shapes: Shapes, root: Path) -> None:
         self.path = path
+        self._shapes = shapes
+        self._root = root
         self._known_size = 0
+        """Up to the end of the last whole record."""
+
+    def unread(self) -> "RecordLog":
+        """A second reader, which leaves this one knowing what it knew."""
+        return RecordLog(self.path, self._shapes, self._root)
 
     @property
     def is_behind(self) -> bool:
-        """Whether the file holds more than was last read or written here."""
-        try:
-            return self.path.stat().st_size != self._known_size
-        except FileNotFoundError:
-            return self._known_size != 0
+        """Whether the file differs from what was last read or written here."""
+        with explained(self.path, "read"):
+            return self._known_size != (self.path.stat().st_size if self.path.exists() else 0)
 
     def read(self) -> list[Record]:
         """Every whole record. A last line that a kill cut short is left out."""
-        try:
-            content = self.path.read_bytes()
-        except FileNotFoundError:
-            content = b""
         records: list[Record] = []
-        for number, line in enumerate(content.split(b"\n")[:-1], start=1):
-            if not line.strip():
-                continue
-            try:
-                record = json.loads(line)
-            except ValueError:
-                record = None
-            if not isinstance(record, dict):
-                raise damaged(self.path, f"line {number} is not a record")
-            if not records:
-                check_format(record, self.path)
-            records.append(record)
-        self._known_size = len(content)
-        return records[1:]
+        size, has_header = 0, False
+        for number, line in enumerate(self._lines(), start=1):
+            if line.removeprefix(codecs.BOM_UTF8).strip():
+                record = _parsed(line)
+                if record is None and _is_cut_short(line, _RECORD_START if has_header else _HEADER):
+                    break
+                if record is None:
+                    raise damaged(self.path, f"line {number} is not a record")
+                if "format" in record or not has_header:
+                    self._check_format(record.get("format"))
+                    has_header = True
+                else:
+                    records.append(self._checked(record, number))
+            size += len(line)
+        self._known_size = size if has_header else 0
+        return records
 
-    def append(self, record: Record) -> None:
-        """Add a record. The caller holds the session's lock."""
+    def append(self, *records: Record) -> None:
+        """Add records in one write. The caller holds the session's lock, and has read the file."""
+        data = "".join(json.dumps(self._relative(record)) + "\n" for record in records).encode()
+        size = self._known_size
+        with explained(self.path, "written"):
+            descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
+            with open(descriptor, "ab", buffering=0) as file:
+                if (extra := file.tell() - size) != 0:
+                    tail = os.pread(descriptor, max(extra, 0), size)
+                    if extra < 0 or (tail.strip() and b"\n" in tail):
+                        raise ChimeraError(f"{self.path} was changed by another program just now.")
+                    file.truncate(size)
+                if size == 0:
+                    data = _HEADER + data
+                elif os.pread(descriptor, 1, size - 1) != b"\n":
+                    data = b"\n" + data
+                try:
+                    written = 0
+                    while written < len(data):
+                        written += file.write(data[written:])
+                except OSError:
+                    file.truncate(size)
+                    raise
+        self._known_size = size + len(data)
+
+    def _lines(self) -> Iterator[bytes]:
+        with explained(self.path, "read"):
+            if self.path.exists():
+                with self.path.open("rb") as file:
+                    yield from file
+
+    def _check_format(self, version: object) -> None:
+        if not isinstance(version, int) or version < 1:
+            raise damaged(self.path, "it has no format version")
+        if version > FORMAT:
+            raise ChimeraError(
+                f"{self.path} is in format {version}, from a newer Chimera LSP. Upgrade to open "
+                "it. It was left as it is."
+            )
+
+    def _checked(self, record: Record, number: int) -> Record:
         try:
-            with open(os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600), "r+b") as file:
-                size = file.seek(0, os.SEEK_END)
-                if size and os.pread(file.fileno(), 1, size - 1) != b"\n":
-                    file.seek(0)
-                    size = file.truncate(file.seek(file.read().rfind(b"\n") + 1))
-                records = [record] if size else [{"format": FORMAT}, record]
-                size += file.write("".join(json.dumps(r) + "\n" for r in records).encode())
-        except OSError as error:
-            raise ChimeraError(f"{self.path} cannot be written: {error.strerror}.") from None
-        self._known_size = size
+            check_shape(record, self._shapes)
+        except ValueError as error:
+            raise damaged(self.path, f"line {number} {error}") from None
+        if isinstance(record.get("path"), str):
+            record["path"] = str(self._root / record["path"])
+        return record
+
+    def _relative(self, record: Record) -> Record:
+        if "path" in record and (path := Path(record["path"])).is_relative_to(self._root):
+            return {**record, "path": path.relative_to(self._root).as_posix()}
+        return record
+
+
+def _parsed(line: bytes) -> Record | None:
+    try:
+        record = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    return record if isinstance(record, dict) else None
+
+
+def _is_cut_short(line: bytes, start: bytes) -> bool:
+    # After a power cut, a file can end in zeros.
+    return not line.endswith(b"\n") and start.startswith(line.rstrip(b"\0")[: len(start)])

@@ -5,7 +5,7 @@ import re
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,9 +14,12 @@ from filelock import FileLock, Timeout
 
 from chimera_lsp._errors import ChimeraError
 from chimera_lsp._folders import make_private_folder, project_data_folder, write_private
-from chimera_lsp.sessions._log import FORMAT, Record, RecordLog
+from chimera_lsp.sessions._format import CHANGES, FORMAT, TRANSCRIPT, Record
+from chimera_lsp.sessions._log import RecordLog, explained
+from chimera_lsp.sessions._texts import Texts
 from chimera_lsp.sessions._undo import UndoLog
 
+_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 _TITLE_CHARS = 80
 _SUMMARY_FILE = "session.json"
 _TRANSCRIPT_FILE = "transcript.jsonl"
@@ -31,19 +34,16 @@ class SessionSummary:
 
 
 class StoredSession:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, root: Path = Path("/")) -> None:
         self.id = folder.name
-        self.transcript = RecordLog(folder / _TRANSCRIPT_FILE)
-        self.undo = UndoLog(RecordLog(folder / "changes.jsonl"))
+        self.transcript = RecordLog(folder / _TRANSCRIPT_FILE, TRANSCRIPT, root)
+        changes = RecordLog(folder / "changes.jsonl", CHANGES, root)
+        self.undo = UndoLog(changes, Texts(folder / "texts"))
         self._folder = folder
 
     @property
     def exists(self) -> bool:
         return self.transcript.path.exists()
-
-    def fresh_transcript(self) -> RecordLog:
-        """A second reader, which leaves `transcript` knowing what it knew."""
-        return RecordLog(self.transcript.path)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -61,52 +61,61 @@ class StoredSession:
         try:
             yield
         finally:
-            lock.release()
             if not self.exists:
                 shutil.rmtree(self._folder, ignore_errors=True)
+            lock.release()
 
-    def append(self, record: Record) -> None:
-        if record.get("typed") and not (self._folder / _SUMMARY_FILE).exists():
-            title = " ".join(record["typed"][: 4 * _TITLE_CHARS].split())[:_TITLE_CHARS]
+    def append(self, *records: Record) -> None:
+        typed = records[0].get("typed", "").lstrip()
+        if typed and not (self._folder / _SUMMARY_FILE).exists():
+            title = " ".join(typed[: 4 * _TITLE_CHARS].split())[:_TITLE_CHARS]
             summary = {"format": FORMAT, "title": title, "created_at": _stamp(datetime.now(UTC))}
-            write_private(self._folder / _SUMMARY_FILE, json.dumps(summary))
-        self.transcript.append(record)
+            with explained(self._folder, "written"):
+                write_private(self._folder / _SUMMARY_FILE, json.dumps(summary) + "\n")
+        self.transcript.append(*records)
 
     def summary(self) -> SessionSummary | None:
-        """What a listing shows, without reading the transcript. None if nothing is stored."""
-        try:
-            updated = _stamp(datetime.fromtimestamp(self.transcript.path.stat().st_mtime, UTC))
-        except OSError:
-            return None
-        try:
-            stored = json.loads((self._folder / _SUMMARY_FILE).read_bytes())
-            return SessionSummary(self.id, stored["title"], stored["created_at"], updated)
-        except (OSError, ValueError, LookupError, TypeError):
-            return SessionSummary(self.id, "(untitled)", updated, updated)
+        return _summary(self._folder)
 
     def delete(self) -> None:
-        with self.locked():
+        with self.locked(), explained(self._folder, "deleted"):
+            # The transcript goes last, so that a session which is half gone is still listed.
+            shutil.rmtree(self._folder / "texts", ignore_errors=True)
             self.transcript.path.unlink(missing_ok=True)
 
 
 class SessionStore:
     def __init__(self, root: Path) -> None:
+        self._root = root
         self._folder = project_data_folder(root) / "sessions"
 
     def create(self, session_id: str | None = None) -> StoredSession:
         """A new session, which reaches the disk with its first record."""
-        return StoredSession(self._folder / (session_id or uuid.uuid4().hex[:12]))
+        return StoredSession(self._folder / (session_id or uuid.uuid4().hex[:12]), self._root)
 
     def find(self, session_id: str) -> StoredSession | None:
-        if not re.fullmatch(r"[\w-]{1,64}", session_id):
+        if not _ID.fullmatch(session_id):
             return None
-        session = StoredSession(self._folder / session_id)
+        session = self.create(session_id)
         return session if session.exists else None
 
     def list(self) -> list[SessionSummary]:
         """Newest first."""
-        summaries = (StoredSession(folder).summary() for folder in self._folder.glob("*"))
+        summaries = (_summary(each) for each in self._folder.glob("*") if _ID.fullmatch(each.name))
         return sorted(filter(None, summaries), key=lambda s: s.updated_at, reverse=True)
+
+
+def _summary(folder: Path) -> SessionSummary | None:
+    """What a listing shows, without reading the transcript. None if nothing is stored."""
+    try:
+        updated = _stamp(datetime.fromtimestamp((folder / _TRANSCRIPT_FILE).stat().st_mtime, UTC))
+    except OSError:
+        return None
+    with suppress(OSError, ValueError, RecursionError):
+        match json.loads((folder / _SUMMARY_FILE).read_bytes()):
+            case {"title": str(title), "created_at": str(created)}:
+                return SessionSummary(folder.name, title, created, updated)
+    return SessionSummary(folder.name, "(untitled)", updated, updated)
 
 
 def _stamp(moment: datetime) -> str:

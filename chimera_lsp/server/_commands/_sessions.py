@@ -8,7 +8,7 @@ from chimera_lsp.agent._approval import title_of
 from chimera_lsp.server._commands._registry import Params, SessionParams, command
 from chimera_lsp.server._host import Host
 from chimera_lsp.server._notifications import camel
-from chimera_lsp.sessions._log import Record
+from chimera_lsp.sessions._format import Record
 
 
 class _Named(Params):
@@ -38,7 +38,7 @@ async def resume(host: Host, params: SessionParams) -> dict[str, Any]:
     return {
         "sessionId": session.id,
         "title": summary.title if summary else "",
-        "messages": list(_transcript(records)),
+        "messages": await in_thread(list, _transcript(records)),
         "todos": session.conversation.todos,
     }
 
@@ -91,13 +91,12 @@ async def delete(host: Host, params: _Named) -> None:
 async def undo(host: Host, params: SessionParams) -> dict[str, Any]:
     session = await host.earlier_session(params.session_id)
     undone = await session.undo()
-    restored, conflicts = (
-        ", ".join(map(session.project.env._label, paths))
-        for paths in (undone.restored, undone.conflicts)
-    )
+    label, conflicts = session.project.env._label, undone.conflicts
+    restored = ", ".join(map(label, undone.restored))
     sentences = [
         restored and f"Restored {restored}.",
-        conflicts and f"Left as it is, because later edits overlap or block the undo: {conflicts}.",
+        *(f"{label(path)} is unsaved in the editor." for path in undone.unsaved),
+        *(f"{label(path)} was left as it is. {why}" for path, why in conflicts.items()),
         "" if restored or conflicts else "There are no file changes to undo.",
         "What shell commands did is not undone.",
     ]
