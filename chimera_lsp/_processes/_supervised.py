@@ -61,6 +61,13 @@ class Output:
             kept += chunk[: limit - len(kept)]
         return bytes(kept)
 
+    def detach(self) -> IO[bytes]:
+        """The pipe, for a thread to read and close. That is far cheaper for many small writes."""
+        pipe, self._pipe = self._pipe, None
+        assert pipe is not None
+        os.set_blocking(pipe.fileno(), True)
+        return pipe
+
     async def _wait_readable(self, descriptor: int) -> None:
         if self._overdue:
             return

@@ -16,9 +16,20 @@ from chimera_lsp._errors import ConflictError, ToolError
 
 _WIDE_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _LIMIT = f"{_limits.FILE_BYTES // _limits.MIB} MiB"
+_QUICK_BYTES = 64 * 1024
 
 # Two sessions must not both pass the check on `before`.
 _committing = threading.Lock()
+
+
+def is_quick_to_read(path: Path) -> bool:
+    """Whether reading the file takes less time than starting a thread for it would."""
+    try:
+        status = path.stat()
+    except OSError:
+        return True
+    # A file with no blocks is made up or downloaded as it is read.
+    return status.st_size <= _QUICK_BYTES and status.st_blocks > 0
 
 
 def read_text(path: Path) -> str | None:

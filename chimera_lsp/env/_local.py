@@ -16,6 +16,8 @@ class LocalEnvironment(Environment):
         super().__init__(workdir)
 
     async def _load(self, path: Path) -> str | None:
+        if _disk.is_quick_to_read(path):
+            return _disk.read_text(path)
         return await in_thread(_disk.read_text, path)
 
     async def _commit(self, change: FileChange) -> str | None:

@@ -39,12 +39,15 @@ class Results:
         self._stand_ins: dict[bytes, list[bytes]] = {}
 
     def add(self, chunk: bytes) -> None:
+        """Blocks."""
         records = (self._unfinished + chunk).split(self._end)
         self._unfinished = records.pop()
         if (too_late := self._too_late) is not None:
             records = [record for record in records if record < too_late]
         self._records += records
         self._unsorted_bytes += len(chunk) if records else 0
+        if self._unsorted_bytes > _UNSORTED_BYTES:
+            self._prune()
 
     def stand_in(self, path: Path, matches: bytes | None) -> None:
         """Use a file's name, or the output of a search of its text, in place of the disk's."""
@@ -53,11 +56,8 @@ class Results:
         renamed = [name + mark + rest for _, mark, rest in parts if mark]
         self._stand_ins[name] = [name] if matches is None else renamed
 
-    def is_crowded(self) -> bool:
-        return self._unsorted_bytes > _UNSORTED_BYTES
-
-    def prune(self) -> None:
-        """Drop what can no longer be among the first. Blocks."""
+    def _prune(self) -> None:
+        """Drop what can no longer be among the first."""
         self._records, self._unsorted_bytes = self._first(self._from_disk()), 0
         if len(self._records) > self._selection.limit:
             self._too_late = _name_in(self._records[-1])

@@ -5,9 +5,10 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import anyio
 
@@ -24,6 +25,9 @@ from chimera_lsp.env._walk import is_listed, repository_of
 _STDIN = "-"
 _FAILED = 2
 _ERROR_BYTES = 1000
+_CHUNK_BYTES = 64 * 1024
+# Printing and sorting the names keeps one core busy. ripgrep itself stops at 12 threads.
+_LISTING_THREADS = min(max((os.cpu_count() or 1) - 1, 1), 12)
 
 
 @dataclass(frozen=True)
@@ -55,16 +59,11 @@ async def _find(query: Query, unsaved: Mapping[Path, str]) -> Found:
     selection = Selection(folder, prefix, glob, query.hides, query.limit)
     results = Results(selection, is_listing=query.pattern is None)
 
-    async def collect(chunk: bytes) -> None:
-        results.add(chunk)
-        if results.is_crowded():
-            await in_thread(results.prune)
-
     if nearby:
         for path in await in_thread(lambda: [p for p in nearby if is_listed(p, query.path)]):
             results.stand_in(path, await _matches_in(unsaved[path], query, glob))
     if query.path not in unsaved and os.path.exists(query.path):
-        await _scan(query, folder, f"./{name}", glob, collect)
+        await _scan(query, folder, f"./{name}", glob, results.add)
     return await in_thread(results.found)
 
 
@@ -72,11 +71,7 @@ async def _matches_in(text: str, query: Query, glob: Glob) -> bytes | None:
     if query.pattern is None:
         return None
     output = bytearray()
-
-    async def collect(chunk: bytes) -> None:
-        output.extend(chunk)
-
-    await _scan(query, Path("/"), _STDIN, glob, collect, displayable(plain(text)).encode())
+    await _scan(query, Path("/"), _STDIN, glob, output.extend, displayable(plain(text)).encode())
     return bytes(output)
 
 
@@ -98,7 +93,7 @@ async def _scan(
     folder: Path,
     target: str,
     glob: Glob,
-    collect: Callable[[bytes], Awaitable[None]],
+    collect: Callable[[bytes], None],
     text: bytes | None = None,
 ) -> None:
     env = _secrets.child_environment()
@@ -123,14 +118,19 @@ async def _scan(
             tasks.start_soon(read_errors)
             if text is not None:
                 tasks.start_soon(process.feed, text)
-            async for chunk in process.stdout:
-                await collect(chunk)
+            await in_thread(_read_all, process.stdout.detach(), collect)
             exit_code = await process.wait()
     except (OSError, ValueError) as error:
         raise ToolError(f"Cannot search {query.label}: {error}.") from None
     # A file that cannot be read also gives this code, but no message.
     if exit_code > _FAILED or (exit_code == _FAILED and errors):
         raise _failure(exit_code, errors.decode(errors="replace").strip())
+
+
+def _read_all(pipe: IO[bytes], collect: Callable[[bytes], None]) -> None:
+    with pipe:
+        while chunk := pipe.read(_CHUNK_BYTES):
+            collect(chunk)
 
 
 def _failure(exit_code: int, message: str) -> ToolError:
@@ -153,7 +153,7 @@ def _rg_arguments(query: Query, folder: Path, glob: Glob) -> list[str]:
     if glob.names:
         arguments += [*(f"--type-add=wanted:{name}" for name in glob.names), "--type=wanted"]
     if query.pattern is None:
-        return [*arguments, "--files"]
+        return [*arguments, "--files", f"--threads={_LISTING_THREADS}"]
     # A line break in a name would read as the end of a match.
     arguments += ["--glob=!*\n*", "--with-filename", "--line-number", "--no-heading"]
     arguments += ["--crlf", "--encoding=utf-8", "--engine=auto", f"--max-count={query.limit + 1}"]

@@ -1,6 +1,7 @@
 """The server process: it starts with pygls alone loaded, and ends whatever user code does."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -26,6 +27,10 @@ class _RedactingFormatter(logging.Formatter):
 
 def serve(client_pid: int | None = None) -> NoReturn:
     stdio = Stdio()
+    # The protocol's classes live as long as the process, so the collector need not scan them.
+    gc.freeze()
+    # httpx would load click, rich and pygments for a command line of its own: 5 MiB and 40 ms.
+    sys.modules["httpx._main"] = None  # type: ignore[assignment]
     handler = logging.StreamHandler()
     handler.setFormatter(_RedactingFormatter("%(levelname)s %(name)s: %(message)s"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])

@@ -1,29 +1,27 @@
 """Owns descriptors 0 and 1, so that no print and no child can touch the protocol."""
 
 import asyncio
-import contextlib
 import os
-import queue
+import select
 import sys
 import threading
+import time
 from collections.abc import Callable
 
 from chimera_lsp.server._frames import FrameError, frame, read_frame
 
 
 class Stdio:
-    """Reads and writes on daemon threads, so a stalled editor never blocks the event loop."""
+    """Reads on a thread and writes only what fits, so a stalled editor never blocks the loop."""
 
     def __init__(self) -> None:
         self._input = os.fdopen(os.dup(0), "rb")
-        self._output = os.fdopen(os.dup(1), "wb")
+        self._output = os.dup(1)
         with open(os.devnull, "rb") as nothing:
             os.dup2(nothing.fileno(), 0)
         os.dup2(2, 1)
         sys.stdout = sys.stderr
-        self._batch: list[bytes] = []
-        self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        self._writer = threading.Thread(target=self._write_all, daemon=True)
+        self._unsent = bytearray()
 
     def start(
         self,
@@ -46,26 +44,36 @@ class Stdio:
                     break
             on_end()
 
-        self._writer.start()
         threading.Thread(target=read_all, daemon=True).start()
 
     def send(self, body: bytes) -> None:
-        """What one turn of the event loop sends goes out in one write."""
-        if not self._batch:
-            self._loop.call_soon(self._hand_over)
-        self._batch.append(frame(body))
+        """What one turn of the event loop sends goes out together."""
+        if not self._unsent:
+            self._loop.call_soon(self._flush)
+        self._unsent += frame(body)
 
     def close(self, timeout: float) -> None:
-        self._hand_over()
-        self._outbox.put(None)
-        self._writer.join(timeout)
+        self._write(timeout)
 
-    def _hand_over(self) -> None:
-        self._outbox.put(b"".join(self._batch))
-        self._batch.clear()
+    def _flush(self) -> None:
+        self._write(0)
+        if self._unsent:
+            self._loop.add_writer(self._output, self._flush)
+        else:
+            self._loop.remove_writer(self._output)
 
-    def _write_all(self) -> None:
-        while (data := self._outbox.get()) is not None:
-            with contextlib.suppress(OSError):
-                self._output.write(data)
-                self._output.flush()
+    def _write(self, timeout: float) -> None:
+        # A writable pipe takes PIPE_BUF bytes at once. O_NONBLOCK would be simpler, but it also
+        # changes the input and the log wherever they share a socket or terminal with the output.
+        deadline, unsent = time.monotonic() + timeout, self._unsent
+        try:
+            while unsent:
+                if not select.select([], [self._output], [], max(deadline - time.monotonic(), 0))[
+                    1
+                ]:
+                    return
+                del unsent[: os.write(self._output, unsent[: select.PIPE_BUF])]
+        except BlockingIOError:
+            pass
+        except OSError:
+            unsent.clear()

@@ -1,6 +1,7 @@
 import contextlib
 import os
 import resource
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -155,3 +156,18 @@ def test_a_full_disk_leaves_nothing_half_written(project, file, name):
         commit(change)
     left = {path.name: path.read_text() for path in project.iterdir()}
     assert left == {"file": "old", "linked": "old", "twin": "old"}
+
+
+async def test_only_a_small_stored_file_is_read_on_the_event_loop(project, monkeypatch):
+    threads = {}
+
+    def noting(path):
+        threads[path.name] = threading.current_thread()
+        return read_text(path)
+
+    monkeypatch.setattr("chimera_lsp.env._disk.read_text", noting)
+    texts = {"small": "a" * 5000, "large": "a" * 100_000, "without blocks": ""}
+    for name, text in texts.items():
+        (project / name).write_text(text)
+        assert await LocalEnvironment(project).async_read_file(name) == text
+    assert [name for name in texts if threads[name] is threading.current_thread()] == ["small"]
