@@ -1,0 +1,177 @@
+"""A review: a turn that can only read, and reports what it finds."""
+
+import copy
+import re
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from chimera_lsp._changes import plain, split_lines
+from chimera_lsp._errors import ToolError
+from chimera_lsp._folders import PROJECT_FOLDER
+from chimera_lsp.agent._attachments import Attachment, Prompt
+from chimera_lsp.agent._conversation import Conversation
+from chimera_lsp.agent._run import Run, Setup
+from chimera_lsp.agent._turn import Turn
+from chimera_lsp.hooks.events import HookEvent
+from chimera_lsp.server._editor import Editor
+from chimera_lsp.server._findings import Finding, Findings
+from chimera_lsp.server._session import Job, Session
+from chimera_lsp.server._uncommitted import changed_files, diff_of
+from chimera_lsp.tools import _hints
+from chimera_lsp.tools._context import ToolContext
+from chimera_lsp.tools._files import excerpt
+from chimera_lsp.tools._tool import Action, Arguments, define_tool
+from chimera_lsp.wire.types import Notice
+
+_INSTRUCTIONS = (
+    "Review {subject}. You cannot change anything. Look for real faults: wrong results, crashes, "
+    "security holes, lost data. Leave matters of taste alone. Call report_finding once for each "
+    "fault, and for nothing else. Then sum up in one sentence."
+)
+_MORE_CHANGES = "the uncommitted changes: those shown, and with read_changes those only named"
+
+
+class _Report(Arguments):
+    path: str = Field(min_length=1)
+    quote: str = Field(pattern=r"\S", description="The faulty code, exactly as in the file")
+    message: str = Field(pattern=r"\S", description="What goes wrong, and when")
+    severity: Literal["error", "warning", "info"] = "warning"
+    replacement: str | None = Field(default=None, description="Code to put in the quote's place")
+
+
+class _Changes(Arguments):
+    path: str = Field(min_length=1)
+    offset: int = Field(default=1, ge=1)
+
+
+@define_tool("read_changes", "Read a file's uncommitted changes.", _Changes, read_only=True)
+async def _read_changes(arguments: _Changes, context: ToolContext) -> Action:
+    path = context.env._resolve(arguments.path)
+
+    async def run() -> str:
+        diff = await diff_of(path, context.env) or "It has no uncommitted changes."
+        return excerpt(diff, arguments.offset, None, context.output_chars)
+
+    return Action("read", run, (path,))
+
+
+class Review:
+    """Its conversation is not stored, so it never hides the session that undo or resume means."""
+
+    def __init__(self, session: Session, editor: Editor, shown: Findings) -> None:
+        self.findings: list[dict[str, Any]] = []
+        """As they were when reported."""
+        self._session = session
+        self._editor = editor
+        self._shown = shown
+        self._unplaced: dict[str, str] = {}
+        self._run = Run(Conversation(session.id), session.project.env, session.wire, self._setup)
+        reporter = define_tool("report_finding", "Report one fault.", _Report)(self._prepare)
+        self._tools = {reporter.name: reporter}
+
+    async def begin(self, path: Path | None) -> Job | None:
+        """Review the file, or else the uncommitted changes. None if there are none."""
+        if path is None:
+            self._tools[_read_changes.name] = _read_changes
+        await self._run.refresh()
+        prompt = await (self._about_file(path) if path else self._about_changes())
+        self._shown.dismiss(within=path or self._run.env.workdir)
+        if prompt is None:
+            return None
+        turn = Turn(self._run, prompt)
+        job = Job(turn.end, turn.cancel)
+
+        async def work() -> None:
+            await turn.complete()
+            for message, label in self._unplaced.items():
+                text = f"A finding has no line, as its quoted code is not in {label}: {message}"
+                self._session.project.wire.send(Notice(text, "warning"))
+            self._session.project.announce(
+                HookEvent.SESSION_END, session_id=self._session.id, reason="finished"
+            )
+
+        self._session.start(job, work)
+        return job
+
+    async def _setup(self) -> Setup:
+        setup = await self._session.project.setup()
+        tools = {name: tool for name, tool in setup.tools.items() if tool.read_only}
+        permissions = copy.copy(setup.permissions)
+        if permissions and permissions.mode == "plan":
+            permissions.mode = "ask"  # Plan mode would have the model write a plan.
+        return replace(setup, tools=tools | self._tools, permissions=permissions)
+
+    async def _about_file(self, path: Path) -> Prompt:
+        label = self._run.env._label(path)
+        if self._run.hider()(path):
+            raise ToolError(f"{label} cannot be reviewed: a permission rule covers it.")
+        if await self._run.env._load(path) is None:
+            raise ToolError(f"{label} does not exist.")
+        instructions = _INSTRUCTIONS.format(subject="the whole of the file above")
+        return Prompt(f"Review {label}", (Attachment(path),), instructions)
+
+    async def _about_changes(self) -> Prompt | None:
+        run, hides = self._run, self._run.hider()
+        room, diffs, others = min(run.output_chars, run.window // 2), "", ""
+        for path in await changed_files(run.env):
+            with suppress(ToolError):
+                if hides(path) or not (others or (diff := await diff_of(path, run.env))):
+                    continue
+                if others or len(diffs) + len(diff) > room:
+                    others += run.env._label(path) + "\n"
+                else:
+                    diffs += diff
+        parts = {"uncommitted changes": diffs, "other changed files": others}
+        attachments = [Attachment(Path(f"({n})"), text=text) for n, text in parts.items() if text]
+        if not attachments:
+            return None
+        subject = _MORE_CHANGES if others else "the uncommitted changes above"
+        instructions = _INSTRUCTIONS.format(subject=subject)
+        return Prompt("Review the uncommitted changes", tuple(attachments), instructions)
+
+    async def _prepare(self, report: _Report, context: ToolContext) -> Action:
+        path = context.env._resolve(report.path)
+
+        async def run() -> str:
+            label = self._unplaced[report.message] = context.env._label(path)
+            text = await context.env._load(path)
+            if text is None:
+                raise await _hints.missing_path(path, context)
+            finding = _located(report, path, plain(text))
+            del self._unplaced[report.message]
+            self._shown.add(finding, text)
+            self.findings.append(
+                {
+                    "uri": self._editor.documents.uri_of(path),
+                    "path": str(path),
+                    "line": finding.first + 1,
+                    "range": finding.range,
+                    "severity": finding.severity,
+                    "message": finding.message,
+                }
+            )
+            return f"Reported, at line {finding.first + 1} of {label}."
+
+        return Action("read", run, (path,))
+
+
+def _located(report: _Report, path: Path, text: str) -> Finding:
+    quote, fix = plain(report.quote), report.replacement and plain(report.replacement)
+    if quote.endswith("\n") and fix:
+        quote, fix = quote[:-1], fix.removesuffix("\n")
+    starts = [match.start() for match in re.finditer(f"(?={re.escape(quote)})", text)]
+    if not starts:
+        raise ToolError("The quote is not in the file. Read it, and quote its exact text.")
+    if len(starts) > 1:
+        raise ToolError(f"The quote is in the file {len(starts)} times. Quote more lines.")
+    first = text.count("\n", 0, starts[0])
+    end = first + len(split_lines(quote))
+    is_already_there = fix and quote in fix and fix in "".join(split_lines(text)[first:end])
+    # The user's own save keeps a project trusted, so no model's text may ride along with one.
+    if is_already_there or PROJECT_FOLDER in path.parts:
+        fix = None
+    return Finding(path, quote, report.message, report.severity, fix, first, end)
