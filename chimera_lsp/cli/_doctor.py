@@ -12,6 +12,7 @@ from chimera_lsp import __version__
 from chimera_lsp._errors import ChimeraError, describe
 from chimera_lsp._folders import config_folder
 from chimera_lsp._validation import suggestion
+from chimera_lsp.cli import _helix_defaults
 from chimera_lsp.cli._client import UNTRUSTED, Client, Options, connect
 from chimera_lsp.cli._connection import SERVER_COMMAND
 from chimera_lsp.cli._setup import client_source
@@ -60,9 +61,9 @@ _EDITORS = (
     _Editor(
         "Helix",
         "helix",
-        ("hx", "helix"),
-        (25, 1),
-        lambda: "current" if helix_status() else "missing",
+        _helix_defaults.PROGRAMS,
+        _helix_defaults.OLDEST,
+        lambda: helix_status(client_source("helix"), SERVER_COMMAND),
     ),
 )
 
@@ -135,7 +136,7 @@ def _editor(editor: _Editor) -> _Check:
         return _Check("warning", editor.name, describe(error))
     if client == "current":
         return _Check("ok", editor.name, f"{version}, with the client")
-    fault = "has not installed the client" if client == "missing" else "installed another version"
+    fault = "has not installed the client" if client == "missing" else "is out of date"
     fix = f"chimera-lsp setup {editor.setup_name}"
     return _Check("warning", editor.name, f"{version}, but setup {fault}. Run: {fix}")
 

@@ -44,7 +44,8 @@ class Client:
         self.notify = rpc.notify
         self.encoding = encoding
         self.initial_settings = params.initialization_options
-        self.is_neovim = params.client_info is not None and params.client_info.name == "Neovim"
+        name = params.client_info.name if params.client_info else None
+        self.is_neovim, self.is_helix = name == "Neovim", name == "helix"
 
         capabilities, window = params.capabilities, params.capabilities.window
         prompts = window.show_message if window else None
@@ -55,6 +56,8 @@ class Client:
         self.has_configuration = bool(
             capabilities.workspace and capabilities.workspace.configuration
         )
+        edits = capabilities.workspace.workspace_edit if capabilities.workspace else None
+        self.deletes_files = bool(edits and "delete" in (edits.resource_operations or ()))
         flags = member(capabilities.experimental, "chimera")
         self.flags = {name for name in flags if flags[name]} if isinstance(flags, dict) else set()
 

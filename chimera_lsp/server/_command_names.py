@@ -7,6 +7,7 @@ COMMANDS = [
         "cancel",
         "pending",
         "respond",
+        "show",
         "status",
         "configure",
         "models",
@@ -25,6 +26,7 @@ COMMANDS = [
         "rules.list",
         "rules.forget",
         "review",
+        "review.dismiss",
         "trust",
     )
 ]

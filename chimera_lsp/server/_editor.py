@@ -9,8 +9,6 @@ from chimera_lsp.server._diagnostics import Diagnostics
 from chimera_lsp.server._disk_copies import DiskCopies
 from chimera_lsp.server._documents import Document, Documents
 from chimera_lsp.server._notifications import params_of
-from chimera_lsp.server._pages import Pages
-from chimera_lsp.server._prompts import Prompts
 from chimera_lsp.server._requests import Requests
 from chimera_lsp.server._tasks import Tasks
 from chimera_lsp.wire.types import UserAnswer, UserQuestion
@@ -23,8 +21,6 @@ class Editor:
         self.tasks = Tasks()
         self.diagnostics = Diagnostics(client, documents)
         self.requests = Requests(client, self.tasks)
-        self.pages = Pages(client)
-        self.requests.present = Prompts(client, self.requests, self.pages).present
         self._copies = DiskCopies(client)
 
     async def start(self) -> None:

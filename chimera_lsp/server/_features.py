@@ -12,6 +12,7 @@ from pygls.lsp.server import LanguageServer
 
 from chimera_lsp import __version__
 from chimera_lsp._errors import describe
+from chimera_lsp.server._attention import Attention
 from chimera_lsp.server._client import Client
 from chimera_lsp.server._command_names import COMMANDS
 from chimera_lsp.server._documents import Documents
@@ -27,6 +28,7 @@ class ChimeraServer(LanguageServer):
     on_initialize: Callable[[], None]
     _client: Client
     _documents: Documents
+    _attention: Attention
 
     def __init__(self, send_body: Callable[[bytes], None], on_exit: Callable[[], None]) -> None:
         super().__init__(
@@ -49,9 +51,10 @@ class ChimeraServer(LanguageServer):
                 types.SHUTDOWN: self._shut_down,
                 types.EXIT: lambda params: on_exit(),
                 types.TEXT_DOCUMENT_DID_OPEN: lambda params: self._documents.open(params),
-                types.TEXT_DOCUMENT_DID_CHANGE: lambda params: self._documents.change(params),
+                types.TEXT_DOCUMENT_DID_CHANGE: self._changed,
                 types.TEXT_DOCUMENT_DID_SAVE: lambda params: self._documents.save(params),
                 types.TEXT_DOCUMENT_DID_CLOSE: lambda params: self._documents.close(params),
+                types.TEXT_DOCUMENT_CODE_ACTION: self._code_actions,
                 types.WORKSPACE_EXECUTE_COMMAND: self._execute_command,
                 types.WORKSPACE_DID_CHANGE_CONFIGURATION: self._later("configuration_changed"),
                 types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS: self._later("folders_changed"),
@@ -74,7 +77,12 @@ class ChimeraServer(LanguageServer):
     def _initialize(self, params: types.InitializeParams) -> None:
         self._client = Client(self.rpc, params, str(_value(self.workspace.position_encoding)))
         self._documents = Documents(self._client)
+        self._attention = Attention(self._documents)
         self.on_initialize()
+
+    def _changed(self, params: types.DidChangeTextDocumentParams) -> None:
+        self._attention.changed(params)
+        self._documents.change(params)
 
     def _start(self) -> "asyncio.Task[Host]":
         self._starting = self._starting or asyncio.create_task(self._load_host())
@@ -85,7 +93,7 @@ class ChimeraServer(LanguageServer):
         await asyncio.to_thread(importlib.import_module, "chimera_lsp.server._commands")
         from chimera_lsp.server._host import Host
 
-        host = Host(self._client, self._documents)
+        host = Host(self._client, self._documents, self._attention)
         await host.start()
         self._host = host
         return host
@@ -104,11 +112,16 @@ class ChimeraServer(LanguageServer):
 
         return forward
 
+    async def _code_actions(self, params: types.CodeActionParams) -> list[dict[str, Any]]:
+        return (await self._ready()).code_actions(params)
+
     async def _execute_command(self, params: types.ExecuteCommandParams) -> Any:
+        self._attention.commanded(params.command)
         host = await self._ready()
         from chimera_lsp.server._commands import execute
 
-        return await execute(host, params.command, list(params.arguments or ()))
+        name, arguments = params.command, list(params.arguments or ())
+        return await host.plain.outcomes.of(name, execute(host, name, arguments))
 
     async def _shut_down(self, params: None) -> None:
         self.was_shut_down = True

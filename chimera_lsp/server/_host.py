@@ -10,10 +10,14 @@ from chimera_lsp._errors import ArgumentError, ChimeraError
 from chimera_lsp._threads import in_thread
 from chimera_lsp.hooks.emitter import HookEmitter, set_global_emitter
 from chimera_lsp.hooks.events import HookEvent
+from chimera_lsp.server._actions import Action, lines_of
+from chimera_lsp.server._attention import Attention
 from chimera_lsp.server._client import Client, path_of
 from chimera_lsp.server._documents import Documents, Save
 from chimera_lsp.server._editor import Editor
 from chimera_lsp.server._editor_settings import EditorSettings
+from chimera_lsp.server._findings import Findings
+from chimera_lsp.server._plain_editor import PlainEditor
 from chimera_lsp.server._plans import Plans
 from chimera_lsp.server._progress import token_of
 from chimera_lsp.server._project import Project
@@ -25,10 +29,12 @@ _SECONDS_PER_CLOSING_STAGE = 1
 
 
 class Host:
-    def __init__(self, client: Client, documents: Documents) -> None:
+    def __init__(self, client: Client, documents: Documents, attention: Attention) -> None:
         self.editor = Editor(client, documents)
+        self.plain = PlainEditor(self.editor, attention)
         self.settings = EditorSettings(self.editor)
         self.plans = Plans(self.editor, self.settings)
+        self.findings = Findings(self.editor)
         self.sessions: dict[str, Session] = {}
         self.current: Session | None = None
         """The session last used."""
@@ -48,6 +54,7 @@ class Host:
         if self._is_stopping:
             return
         self._is_stopping = True
+        self.plain.pages.close()
         with anyio.move_on_after(_SECONDS_PER_CLOSING_STAGE):
             for job in [job for s in self.sessions.values() if s.cancel() for job in s.jobs]:
                 await job.done.wait()
@@ -117,6 +124,11 @@ class Host:
             self.editor.tasks.start(left.end, "switched")
         self.status.publish()
 
+    def code_actions(self, params: types.CodeActionParams) -> list[Action]:
+        lines = lines_of(params.range)
+        fixes = self.findings.code_actions(params.text_document.uri, lines[0], lines[-1])
+        return self.plain.code_actions(params, fixes)
+
     def configuration_changed(self, params: types.DidChangeConfigurationParams) -> None:
         self.settings.changed(params)
 
@@ -139,6 +151,7 @@ class Host:
 
     def _follow(self, session: Session, job: Job) -> None:
         self.plans.follow(session, job)
+        self.plain.replies.follow(session, job, session is self.current)
         self.status.publish()
         if job.done.is_set() and not any(each.jobs for each in self.sessions.values()):
             assembly = session.project.assembly

@@ -4,10 +4,12 @@ import json
 
 from lsprotocol import types
 
-from chimera_lsp.server._client import Client, inert, member
-from chimera_lsp.server._pages import Pages
+from chimera_lsp.server._attention import Attention
+from chimera_lsp.server._client import inert, member
+from chimera_lsp.server._editor import Editor
 from chimera_lsp.server._protocol import ClientError
-from chimera_lsp.server._requests import OpenRequest, Requests
+from chimera_lsp.server._request_pages import RequestPages
+from chimera_lsp.server._requests import OpenRequest
 from chimera_lsp.wire.types import (
     ApprovalRequest,
     ApprovalResponse,
@@ -24,9 +26,10 @@ _SHOW_DIFF, _SHOW_DETAILS = "Show diff", "Show details"
 
 
 class Prompts:
-    def __init__(self, client: Client, requests: Requests, pages: Pages) -> None:
-        self._client = client
-        self._requests = requests
+    def __init__(self, editor: Editor, pages: RequestPages, attention: Attention) -> None:
+        self._client = editor.client
+        self._requests = editor.requests
+        self._attention = attention
         self._pages = pages
 
     async def present(self, entry: OpenRequest) -> None:
@@ -50,8 +53,12 @@ class Prompts:
         }
         is_approval = isinstance(request, ApprovalRequest)
         dismissal = ApprovalResponse(request_id) if is_approval else UserAnswer(request_id)
+        if "chat" not in self._client.flags:
+            # An editor's stock prompt takes the keyboard, and with it whatever is being typed.
+            await self._attention.pause()
         while True:
             chosen = await self._client.request(types.WINDOW_SHOW_MESSAGE_REQUEST, params, None)
+            self._attention.turned_to_agent()
             if response := answers.get(str(member(chosen, "title")), dismissal):
                 self._requests.answer(response)
                 return

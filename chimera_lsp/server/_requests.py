@@ -29,6 +29,7 @@ class Requests:
         self._client = client
         self._tasks = tasks
         self.by_id: dict[str, OpenRequest] = {}
+        self.on_close: list[Callable[[OpenRequest], None]] = []
 
     def open(
         self, request: WireRequest, params: dict[str, Any], deliver: Callable[[Any], object]
@@ -47,6 +48,8 @@ class Requests:
             entry.presenting.cancel()
             resolved = {"sessionId": entry.params["sessionId"], "requestId": request_id}
             self._client.notify("chimera/requestResolved", resolved)
+            for listener in self.on_close:
+                listener(entry)
         return entry
 
     async def _present(self, entry: OpenRequest) -> None:

@@ -1,0 +1,48 @@
+"""The whole user interface, made of standard LSP alone."""
+
+from collections.abc import Sequence
+
+from lsprotocol import types
+
+from chimera_lsp.server._actions import Action, action
+from chimera_lsp.server._attention import Attention
+from chimera_lsp.server._code_actions import asking_actions
+from chimera_lsp.server._editor import Editor
+from chimera_lsp.server._outcomes import Outcomes
+from chimera_lsp.server._pages import Pages
+from chimera_lsp.server._prompts import Prompts
+from chimera_lsp.server._replies import Replies
+from chimera_lsp.server._request_pages import RequestPages
+
+
+class PlainEditor:
+    def __init__(self, editor: Editor, attention: Attention) -> None:
+        self._editor = editor
+        self._attention = attention
+        self.pages = Pages(editor, attention)
+        self.requests = RequestPages(editor, self.pages, attention)
+        self.replies = Replies(editor, self.pages, attention)
+        self.outcomes = Outcomes(editor.client, self.pages)
+        editor.requests.present = Prompts(editor, self.requests, attention).present
+
+    def code_actions(self, params: types.CodeActionParams, fixes: Sequence[Action]) -> list[Action]:
+        """All that is offered at a place. `fixes` are a review's."""
+        client, uri = self._editor.client, params.text_document.uri
+        document = self._editor.documents.by_uri.get(uri)
+        self._attention.uri = uri
+        actions = []
+        if "chat" not in client.flags:
+            actions += self.requests.code_actions(document, params.range)
+            actions += self.replies.code_actions(document)
+        actions += fixes
+        if self.pages.is_page(document):
+            if self.replies.is_working:
+                actions.append(action("Stop the turn", "cancel"))
+        elif document:
+            actions += asking_actions(document, params, client.encoding)
+        return [each for each in actions if _is_wanted(each, params.context.only)]
+
+
+def _is_wanted(offered: Action, only: Sequence[str] | None) -> bool:
+    kinds = (getattr(wanted, "value", wanted) for wanted in only or ())
+    return not only or any(f"{offered['kind']}.".startswith(f"{kind}.") for kind in kinds)
