@@ -8,7 +8,7 @@ from pathlib import Path
 from chimera_lsp._changes import plain, split_lines
 from chimera_lsp._errors import ToolError
 from chimera_lsp.agent._overview import overview
-from chimera_lsp.agent._prompt import fenced
+from chimera_lsp.agent._prompt import SMALL_MODEL_REMINDER, SMALL_MODEL_WINDOW, fenced
 from chimera_lsp.agent._run import Run
 from chimera_lsp.tools._files import excerpt
 from chimera_lsp.wire.types import Notice
@@ -58,7 +58,9 @@ async def attach(prompt: Prompt, run: Run) -> tuple[list[str], list[Path]]:
             run.send(Notice(f"{label} was not attached. {error}", "warning"))
     if not run.conversation.requests:
         unasked = await overview(prompt.body, run, {attachment.path for attachment in wanted})
-        return unasked.sections + sections, unasked.paths + paths
+        sections, paths = unasked.sections + sections, unasked.paths + paths
+        if sections and run.window <= SMALL_MODEL_WINDOW:
+            sections.append(SMALL_MODEL_REMINDER)
     return sections, paths
 
 

@@ -19,9 +19,12 @@ PLAN_MODE_ON = (
 )
 PLAN_MODE_OFF = "[Plan mode is over: you may change files and run commands.]"
 CALL_WAS_TEXT = (
-    "[You wrote a tool call as text, so nothing was run. If you meant to make it, make it now, in "
-    "the exact format that was given for function calls.]"
+    "[You wrote a tool call as text, so nothing was run. If you meant it, make it as a real call, "
+    "within its tags if your format has them.]"
 )
+SMALL_MODEL_REMINDER = "[Make any change with a tool call, within its XML tags.]"
+"""A small model marks a call with tags, and forgets them once files come after its instructions."""
+SMALL_MODEL_WINDOW = 32_768
 
 
 def fenced(text: str, language: str = "") -> str:
