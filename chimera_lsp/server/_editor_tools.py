@@ -19,7 +19,7 @@ from chimera_lsp.tools._hints import missing_path
 from chimera_lsp.tools._tool import Action, Arguments, Tool, define_tool
 
 # Another language server may have to start first.
-_NAVIGATE_SECONDS = 30
+_START_SECONDS = 30
 _MOST_RESULTS = 100
 _MOST_NEW_ERRORS = 10
 _SEVERITIES = {1: "error", 2: "warning", 3: "info", 4: "hint"}
@@ -99,7 +99,9 @@ async def watch_errors(
 
 
 async def _diagnostics(client: Client, uri: str | None) -> list[_Diagnostic]:
-    answer = await client.request("chimera/diagnostics", {"uri": uri} if uri else {})
+    answer = await client.request(
+        "chimera/diagnostics", {"uri": uri} if uri else {}, _START_SECONDS
+    )
     return [
         _Diagnostic(
             path,
@@ -121,7 +123,7 @@ async def _navigate(
     params: dict[str, Any] = {"kind": arguments.kind, "uri": uri}
     if arguments.kind != "symbols":
         params["position"] = _position(split_lines(plain(text)), arguments, client.encoding)
-    answer = await client.request("chimera/navigate", params, _NAVIGATE_SECONDS)
+    answer = await client.request("chimera/navigate", params, _START_SECONDS)
     if arguments.kind == "hover":
         return str(member(answer, "text") or "Nothing found.")
     if arguments.kind == "symbols":
