@@ -4,15 +4,27 @@ import argparse
 import os
 import platform
 import sys
-import tempfile
 import time
-from dataclasses import dataclass, field
-from pathlib import Path
 
-from tests.benchmarks import latency, overhead, peers, scale
-from tests.benchmarks.instant_model import InstantModel
-from tests.benchmarks.processes import BenchmarkError, Server
+from tests.benchmarks import latency, overhead, scale
+from tests.benchmarks.bench import open_bench
+from tests.benchmarks.processes import BenchmarkError
 from tests.benchmarks.report import Row, targets_table
+
+
+def neovim(bench):
+    """Typing in Neovim while 20,000 chunks stream into a long chat."""
+    from tests.benchmarks.nvim_streaming import rows
+
+    return rows()
+
+
+def vscode(bench):
+    """The same in VS Code."""
+    from tests.benchmarks.vscode_streaming import rows
+
+    return rows()
+
 
 MEASURES = {
     measure.__name__: measure
@@ -30,22 +42,10 @@ MEASURES = {
         scale.listing,
         scale.output,
         overhead.rules,
+        neovim,
+        vscode,
     )
 }
-
-
-@dataclass
-class Bench:
-    model: InstantModel
-    scratch: Path
-    rounds: int
-    tables: list[str] = field(default_factory=list)
-
-    def folder(self):
-        return Path(tempfile.mkdtemp(dir=self.scratch)).resolve()
-
-    def server(self, folder, home=None, **settings):
-        return Server(self.model, folder, home or self.folder(), **settings)
 
 
 def parse_arguments():
@@ -56,8 +56,7 @@ def parse_arguments():
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("rows", nargs="*", metavar="ROW", help="all of them if none is named")
-    parser.add_argument("--rounds", type=int, default=3, help="turns that each agent takes (3)")
-    parser.add_argument("--in-namespace", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--rounds", type=int, default=5, help="turns that each agent takes (5)")
     given = parser.parse_args()
     if unknown := [name for name in given.rows if name not in MEASURES]:
         parser.error(f"there is no row {unknown[0]}. Choose from: {', '.join(MEASURES)}")
@@ -70,17 +69,10 @@ def parse_arguments():
 
 def main():
     given = parse_arguments()
-    names = given.rows or list(MEASURES)
-    if given.in_namespace:
-        peers.raise_loopback()
-    elif "steps" in names:
-        peers.install()
-        peers.go_offline(["--in-namespace", *sys.argv[1:]])
     load = os.getloadavg()[0]
     rows = []
-    with InstantModel() as model, tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(model, Path(scratch), given.rounds)
-        for name in names:
+    with open_bench(given.rounds) as bench:
+        for name in given.rows or MEASURES:
             began = time.monotonic()
             try:
                 for row in MEASURES[name](bench):
@@ -100,7 +92,5 @@ def main():
 if __name__ == "__main__":
     try:
         sys.exit(main())
-    except BenchmarkError as error:
-        sys.exit(str(error))
     except KeyboardInterrupt:
         sys.exit(130)

@@ -1,5 +1,6 @@
 """How quickly the server reacts to the model and to the editor."""
 
+import itertools
 import time
 from statistics import median
 
@@ -100,24 +101,31 @@ def keystroke(bench):
 
 
 def actions(bench):
-    """Code actions on a selection in a 10,000-line file, just typed in, while a reply streams."""
+    """Code actions on a selection in a 10,000-line file, just typed in: idle, then in a turn."""
     selection = {"start": {"line": 5000, "character": 0}, "end": {"line": 5020, "character": 0}}
-    times = []
+    versions = itertools.count(2)
     with bench.server(bench.folder()) as server:
+        _warm(bench, server)
         uri = _open_large_file(server)
         params = {"textDocument": {"uri": uri}, "range": selection, "context": {"diagnostics": []}}
+
+        def measure(name):
+            times = []
+            for version in itertools.islice(versions, 300):
+                _type(server, uri, version)
+                offered = server.request("textDocument/codeAction", params)
+                expect(offered, "No action was offered.")
+                times.append(server.last_ms)
+                time.sleep(0.005)
+            return under(name, p99(times), 5, against=f"median {number(median(times))} ms")
+
+        yield measure("Code actions, 10,000 lines, p99")
         bench.model.script([_ENDLESS_REPLY])
         server.begin_turn()
         server.until("chimera/textDelta")
-        for version in range(2, 302):
-            _type(server, uri, version)
-            expect(server.request("textDocument/codeAction", params), "No action was offered.")
-            times.append(server.last_ms)
-            time.sleep(0.005)
+        yield measure("The same while a reply streams")
         server.command("chimera.cancel")
         server.end_turn("cancelled")
-    against = f"p99 {number(p99(times))} ms"
-    yield under("Code actions during a turn, 10,000 lines", median(times), 5, against=against)
 
 
 def reload(bench):

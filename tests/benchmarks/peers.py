@@ -3,7 +3,6 @@
 import contextlib
 import fcntl
 import json
-import os
 import shutil
 import socket
 import struct
@@ -71,15 +70,18 @@ def install():
         (folder / "installed").touch()
 
 
-def go_offline(arguments):
-    """Start again in a network namespace with only loopback, so that no peer can reach out."""
+def run_offline(module, *arguments):
+    """A module's JSON output, from a network namespace, so that no peer can reach out."""
     unshare = ["unshare", "--net", "--map-root-user"]
     if not shutil.which("unshare") or subprocess.run([*unshare, "true"]).returncode:
         raise BenchmarkError(
             "The peers run only in a network namespace, and `unshare` cannot make one here. "
             "Allow user namespaces, or name rows other than `steps`."
         )
-    os.execvp("unshare", [*unshare, sys.executable, "-m", "tests.benchmarks", *arguments])
+    command = [*unshare, sys.executable, "-m", module, *arguments]
+    done = subprocess.run(command, stdout=subprocess.PIPE)
+    expect(done.returncode == 0, "The agents did not all finish the job.")
+    return json.loads(done.stdout)
 
 
 def raise_loopback():

@@ -9,9 +9,8 @@ from chimera_lsp._messages import Response, ToolCall
 from chimera_lsp.agent._conversation import Conversation
 from chimera_lsp.sessions._store import StoredSession
 from tests.benchmarks.processes import elapsed_ms, expect
+from tests.benchmarks.reading import DONE
 from tests.benchmarks.report import under, within
-
-_DONE = {"text": "Done."}
 
 
 def _write_project(folder):
@@ -30,7 +29,7 @@ def _rg_ms(folder, arguments):
 
 
 def _tool_ms(bench, server, reply, expected):
-    bench.model.script([reply, _DONE])
+    bench.model.script([reply, DONE])
     seen = {message["method"]: message for message in server.turn()}
     result = seen["chimera/toolEnd"]["params"]["result"]
     expect(expected in result, f"{reply['tool']} gave: {result[:200]}")
@@ -57,7 +56,7 @@ def search(bench):
             measure = f"`{tool}` on 50,000 files"
             yield within(measure, median(ours[1:]), median(theirs[1:]), "`rg`", 1.3)
             # In a turn of its own, since the asking takes processor time from the search.
-            bench.model.script([reply, _DONE])
+            bench.model.script([reply, DONE])
             server.begin_turn()
             while server.command("chimera.status")["running"]:
                 waits.append(server.last_ms)
