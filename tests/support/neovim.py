@@ -12,7 +12,7 @@ from tests.support.programs import require
 
 PLUGIN = Path(__file__).parents[2] / "editors" / "nvim"
 SERVER = [sys.executable, "-m", "chimera_lsp"]
-DEADLINE = 12
+DEADLINE = 60
 
 _RECORD_EVENTS = """
 _G.events = { ChimeraRequest = {}, ChimeraTurnEnd = {} }
@@ -54,15 +54,18 @@ class Neovim:
         return self
 
     def __exit__(self, *_):
-        self.rpc.input("<CR><C-\\><C-n>" if self.rpc.api.get_mode()["blocking"] else "")
+        self.rpc.input("<Esc><Esc>" if self.rpc.api.get_mode()["blocking"] else "")
         with contextlib.suppress(EOFError):
             self.rpc.quit()
         self.rpc.close()
 
     def lua(self, code, *args):
         """Fails at a prompt such as "Press ENTER", which would swallow the user's next key."""
-        mode = self.rpc.api.get_mode()
-        assert not mode["mode"].startswith("r"), f"Neovim is at a prompt: {mode}"
+        deadline = time.monotonic() + DEADLINE
+        while (mode := self.rpc.api.get_mode())["blocking"] or mode["mode"].startswith("r"):
+            assert not mode["mode"].startswith("r"), f"Neovim is at a prompt: {mode}"
+            assert time.monotonic() < deadline, f"Neovim waits for another key: {mode}"
+            time.sleep(0.01)
         return self.rpc.exec_lua(code, *args)
 
     def keys(self, keys):

@@ -130,7 +130,8 @@ export class ChatView implements vscode.WebviewViewProvider {
   private postRequests(): void {
     const requests = this.requests.all;
     this.post({ type: "requests", requests });
-    if (this.view) this.view.badge = { value: requests.length, tooltip: "Waiting for your answer" };
+    const tooltip = requests.length > 0 ? "Waiting for your answer" : "";
+    if (this.view) this.view.badge = { value: requests.length, tooltip };
   }
 
   private postContext(): void {

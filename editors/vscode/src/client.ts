@@ -46,7 +46,7 @@ export class Client extends LanguageClient {
 
   protected override fillInitializeParams(params: InitializeParams): void {
     super.fillInitializeParams(params);
-    
+
     const { capabilities } = params;
     capabilities.experimental = {
       chimera: { chat: true, save: true, reload: true, diagnostics: true, navigate: true },

@@ -33,6 +33,7 @@ export function registerCommands(
     fix: () => prompts.fix(server),
     reviewFile: () => prompts.review(server, "file"),
     reviewChanges: () => prompts.review(server, "changes"),
+    dismissFindings: () => server.execute("review.dismiss"),
     stop: async () => {
       for (const { sessionId } of server.status?.running ?? []) {
         await server.execute("cancel", { sessionId });

@@ -14,7 +14,7 @@ const LAST_SESSION = "sessionId";
 export class Conversation {
   sessionId?: string;
   events: ChatEvent[] = [];
-private switches = 0;
+  private switches = 0;
 
   private readonly emitter = new vscode.EventEmitter<{ events: ChatEvent[]; replace?: boolean }>();
   readonly onEvents = this.emitter.event;
@@ -42,18 +42,22 @@ private switches = 0;
 
   async resume(sessionId: string, execute = this.server.execute.bind(this.server)): Promise<void> {
     await this.switchTo(execute("session.resume", { sessionId }));
-}
+  }
 
-private async switchTo(session: Promise<Transcript>): Promise<void> {
-this.switches += 1;
-try { this.show(await session); } finally { this.switches -= 1; }
-}
+  private async switchTo(session: Promise<Transcript>): Promise<void> {
+    this.switches += 1;
+    try {
+      this.show(await session);
+    } finally {
+      this.switches -= 1;
+    }
+  }
 
   /** A script can change the server's session too. */
   private follow(): void {
     const { state, status } = this.server;
     if (state.kind !== "running" || this.switches > 0) return;
-if (!status?.sessionId || status.sessionId === this.sessionId) return;
+    if (!status?.sessionId || status.sessionId === this.sessionId) return;
     this.sessionId = status.sessionId;
     this.resume(status.sessionId).catch((error: unknown) => {
       this.server.notice(describe(error), "error");

@@ -24,8 +24,8 @@ export function activate(context: vscode.ExtensionContext): void {
   );
   server.onClient((client) => {
     client.onRequest("chimera/save", save);
-// VS Code reloads a clean file by itself. Answering makes the server wait for that.
-client.onRequest("chimera/reload", () => null);
+    // VS Code reloads a clean file by itself. Answering makes the server wait for that.
+    client.onRequest("chimera/reload", () => null);
     client.onRequest("chimera/navigate", (params: NavigateParams) => navigate(client, params));
     client.onRequest("chimera/diagnostics", (params?: { uri?: string | null }) =>
       diagnostics.report(client, params?.uri),

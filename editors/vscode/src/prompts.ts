@@ -55,13 +55,19 @@ export async function review(server: Server, scope: "file" | "changes"): Promise
   server.notice(
     `Reviewing ${uri ? vscode.workspace.asRelativePath(uri) : "the uncommitted changes"}…`,
   );
-  const { status, findings, error } = await server.execute<{
+  const { turnId, status, findings, error } = await server.execute<{
+    turnId: string | null;
     status: string;
     findings: unknown[];
     error?: string | null;
   }>("review", { uri: uri?.toString(), wait: true });
   if (error) throw new Error(error);
+  // With no turn there was nothing to review, and the server has said so.
+  if (!turnId) return;
   if (status === "cancelled") server.notice("The review was stopped.");
   else if (findings.length === 0) server.notice("The review found nothing.");
-  else server.notice(`The review's findings (${findings.length}) are in the Problems panel.`);
+  else {
+    const count = findings.length === 1 ? "1 finding" : `${findings.length} findings`;
+    server.notice(`The review has ${count}: see the Problems panel.`);
+  }
 }

@@ -14,6 +14,11 @@ export interface Status {
   problems: string[];
 }
 
+export interface StepUsage extends Pick<Status, "contextTokens" | "maxTokens" | "totalCost"> {
+  sessionId: string;
+  metadata: { price_known: boolean };
+}
+
 export interface Todo {
   text: string;
   status: "pending" | "in_progress" | "completed";
@@ -114,7 +119,8 @@ export type Message =
 
 export interface Transcript {
   sessionId: string;
-  messages?: Message[]; todos?: Todo[];
+  messages?: Message[];
+  todos?: Todo[];
 }
 
 export interface Completion {

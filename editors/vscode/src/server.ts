@@ -11,7 +11,7 @@ import {
 } from "vscode-languageclient/node";
 import { Client } from "./client";
 import type { ServerState } from "./messages";
-import type { Level, Status } from "./protocol";
+import type { Level, Status, StepUsage } from "./protocol";
 import { affectsServerCommand, serverCommand, serverSettings } from "./settings";
 
 const CRASH_WINDOW_MS = 60_000;
@@ -50,7 +50,8 @@ export class Server {
       vscode.workspace.onDidGrantWorkspaceTrust(() => this.restart()),
       vscode.workspace.onDidChangeConfiguration((change) => {
         if (affectsServerCommand(change)) void this.restart();
-        else if (change.affectsConfiguration("chimera")) void this.starting.then(() => this.sendSettings());
+        else if (change.affectsConfiguration("chimera"))
+          void this.starting.then(() => this.sendSettings());
       }),
     );
   }
@@ -88,7 +89,7 @@ export class Server {
   }
 
   /** Never as `initializationOptions`, where a setting would outlive its removal. */
-private async sendSettings(): Promise<void> {
+  private async sendSettings(): Promise<void> {
     if (!this.client?.isRunning()) return;
     const settings = { chimera: serverSettings() };
     await this.client.sendNotification(DidChangeConfigurationNotification.type, { settings });
@@ -114,7 +115,7 @@ private async sendSettings(): Promise<void> {
     const previous = this.status;
     try {
       await client.start();
-await this.sendSettings();
+      await this.sendSettings();
       await this.prepare?.(this.send.bind(this), previous);
       this.status = await this.send<Status>("status");
     } catch (error) {
@@ -136,8 +137,16 @@ await this.sendSettings();
       this.status = status;
       this.changed.fire();
     });
+    client.onNotification("chimera/statusUpdate", (step: StepUsage) => {
+      if (step.sessionId !== this.status?.sessionId) return;
+      const { contextTokens, maxTokens, totalCost, metadata } = step;
+      const priceKnown = metadata.price_known;
+      this.status = { ...this.status, contextTokens, maxTokens, totalCost, priceKnown };
+      this.changed.fire();
+    });
     client.onNotification(ShowMessageNotification.type, ({ type, message }) => {
-      this.notice(message, type === MessageType.Error ? "error" : "info");
+      const text = message.replace(/^Chimera: /, "");
+      this.notice(text, type === MessageType.Error ? "error" : "info");
     });
     this.client = client;
     this.child = child;

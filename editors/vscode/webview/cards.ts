@@ -50,12 +50,12 @@ function createCard(request: OpenRequest): HTMLFieldSetElement {
 type Parts = [body: HTMLElement, actions: HTMLElement[]];
 
 function approvalParts(approval: OpenApproval, respond: (answer: Answer) => void): Parts {
-  const { requestId, title, toolName, command, changes, rules, unsavedFiles } = approval;
+  const { requestId, command, changes, rules, unsavedFiles } = approval;
   const isEdit = changes.length > 0;
   const detail = command ?? (isEdit ? "" : describeArguments(approval.toolArgs));
   const body = block(
     "body",
-    block("heading", command === null ? title || toolName : "Run this command?"),
+    block("heading", headingOf(approval)),
     detail && element("pre", { className: "command" }, detail),
     ...changes.map((change, index) => changeRow(requestId, change, index)),
     ...choosableHunks(approval).map((hunk) => hunkRow(approval, hunk)),
@@ -75,6 +75,11 @@ function approvalParts(approval: OpenApproval, respond: (answer: Answer) => void
     button(isEdit ? "Reject" : "Deny", refuse),
   );
   return [body, [buttons, reason]];
+}
+
+function headingOf({ command, changes, title, toolName }: OpenApproval): string {
+  if (command !== null) return "Run this command?";
+  return changes.length > 0 ? "Make this edit?" : title || toolName;
 }
 
 function changeRow(requestId: string, { path, kind, hunks }: Change, change: number): HTMLElement {
@@ -129,7 +134,7 @@ function questionParts(
   respond: (answer: Answer) => void,
 ): Parts {
   // A plan is the answer just above.
-const more = detail && kind !== "plan" && element("pre", {}, detail);
+  const more = detail && kind !== "plan" && element("pre", {}, detail);
   const buttons = (choices ?? []).map((answer) => button(answer, () => respond({ answer })));
   const actions: HTMLElement[] = [block("choices", ...buttons)];
   if (kind === "question") {

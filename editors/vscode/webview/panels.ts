@@ -72,10 +72,20 @@ export function obstacle(server: ServerState, status?: Status): HTMLElement[] {
       if (!status?.problems.length) return [];
       return [
         block("heading", "Chimera needs setting up"),
-        ...status.problems.map((problem) => element("p", {}, problem)),
+        ...status.problems.flatMap((problem) => problem.split("\n")).map(advice),
         block("buttons", retry, settings),
       ];
   }
+}
+
+/** A line of the server's advice, which may be a list item and hold `commands`. */
+function advice(line: string): HTMLElement {
+  const pieces = line.replace(/^- /, "").split(/`([^`]+)`/);
+  return element(
+    "p",
+    { className: line.startsWith("- ") ? "item" : "" },
+    ...pieces.map((piece, index) => (index % 2 ? element("code", {}, piece) : piece)),
+  );
 }
 
 export function showTodos(list: HTMLDetailsElement, items: Todo[]): void {

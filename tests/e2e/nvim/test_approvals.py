@@ -80,7 +80,7 @@ def test_a_request_stays_in_sight_and_no_slip_approves_it(nvim, model, project):
         nvim.see("touch ran")
     nvim.command("Chimera diff")
     assert nvim.current() == "chimera://request"
-    for key in ("y", "<Esc>", "1", "<CR>", "<Space>", "gather<CR>", "ga<Esc>"):
+    for key in ("y<Esc>", "1<CR>", "<CR>", "<Space>", "gather<CR>", "ga<Esc>"):
         nvim.keys(key)
     nvim.lua("require('chimera').execute('chimera.pending', nil, function(_, r) _G.open = r end)")
     (still_open,) = nvim.wait(lambda: nvim.lua("return _G.open"))

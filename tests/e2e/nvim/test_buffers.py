@@ -34,7 +34,7 @@ def test_an_edit_keeps_the_form_of_every_file(auto, model, project):
         name: after for name, (*_, after) in FILES.items()
     }
     assert "latin1" in model.results()[-1]
-    assert auto.lua("return vim.fn.getbufinfo({ bufmodified = 1 })") == []
+    assert auto.lua("return vim.fn.getbufinfo({ bufmodified = 1, buflisted = 1 })") == []
     for name, (before, *_) in FILES.items():
         auto.command(f"buffer {name} | undo | setlocal nofixeol | silent write")
         assert (project / name).read_bytes() in (before, before or b"\n"), name

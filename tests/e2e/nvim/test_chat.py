@@ -39,7 +39,8 @@ def test_a_whole_conversation(start, model):
     nvim.request()
     assert path.read_text() == text(["first = 2", *OLD[1:]])
     assert nvim.lua("return vim.fn.tabpagenr('$')") == 1
-    nvim.keys("grnot on Fridays<CR>")
+    nvim.keys("gr")
+    nvim.keys("not on Fridays<CR>")
 
     nvim.request()
     assert "not on Fridays" in model.results()[-1]
@@ -110,13 +111,17 @@ def test_thinking_and_tools_fold_while_the_user_types_and_sends_more(auto, model
         assert "Pondering" not in screen and "end-3" not in screen
         auto.command("Chimera toggle")
         auto.command("Chimera toggle")
-    auto.keys("<Esc><C-w>k?✓<CR><CR>")
+    auto.command("wincmd k | call search('✓')")
+    assert "end-3" not in auto.screen()
+    auto.keys("<CR>")
     auto.see("end-3")
     group = "vim.fn.synIDattr(vim.fn.synID(vim.fn.search('import os'), 1, 1), 'name')"
     assert auto.lua(f"return {group}").startswith("python")
 
 
-def test_completion_selection_and_pickers(nvim, model, project):
+def test_completion_selection_and_pickers(nvim, model, project, home):
+    (home / "commands").mkdir()
+    (home / "commands" / "tidy.md").write_text("Tidy up.")
     (project / "notes.txt").write_text("the secret word\n")
     nvim.open("a.py", "one = 1\ntwo = 2\nthree = 3\n")
     model.default = say("Fine.")
@@ -129,7 +134,7 @@ def test_completion_selection_and_pickers(nvim, model, project):
     sent = model.requests[-1]["messages"][-1]["content"]
     assert "the secret word" in sent and "two = 2" in sent
     nvim.keys("/")
-    nvim.wait(lambda: nvim.lua("return vim.fn.pumvisible()") == 1)
+    nvim.see("/tidy")
 
     nvim.keys("<Esc><C-w>pG:Chimera edit double it<CR>")
     nvim.turn_end()

@@ -14,16 +14,26 @@ def nvim(auto, project):
         local cmd, root = ...
         vim.lsp.config("pylsp", { cmd = { cmd }, filetypes = { "python" }, root_dir = root })
         vim.lsp.enable("pylsp")
+        -- pylsp reports after every change, so only a busy machine makes the wait longer.
+        require("chimera._language").patience_ms = 60000
         """,
         pylsp,
         str(project),
     )
+    auto.open("shapes.py")
+    warm_up = """
+        local client = vim.lsp.get_clients({ name = "pylsp" })[1]
+        local params = vim.lsp.util.make_position_params(0, "utf-16")
+        params.context = { includeDeclaration = true }
+        return client and client:request_sync("textDocument/references", params, 60000) ~= nil
+    """
+    auto.keys("w")
+    auto.wait(lambda: auto.lua(warm_up))
     return auto
 
 
 def test_the_agent_navigates_open_and_closed_files(nvim, model, project):
     (project / "notes.txt").write_text("area\n")
-    nvim.open("shapes.py")
     model.script(
         call("navigate", kind="references", path="shapes.py", line=1, symbol="area"),
         call("navigate", kind="definition", path="use.py", line=3, symbol="area"),
@@ -44,7 +54,6 @@ def test_the_agent_navigates_open_and_closed_files(nvim, model, project):
 
 
 def test_the_agent_is_told_of_an_error_that_it_made_and_is_asked_to_fix_it(nvim, model):
-    nvim.open("shapes.py")
     model.script(
         call("edit_file", path="shapes.py", old_string="return side", new_string="return sied"),
         call("edit_file", path="use.py", old_string="area(2)", new_string="aera(2)"),

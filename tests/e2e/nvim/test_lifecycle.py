@@ -41,7 +41,7 @@ def test_with_no_model_it_says_what_to_do_and_takes_one_without_a_restart(start,
     nvim.see("no model")
     nvim.keys("hello<CR>")
     nvim.wait(lambda: "■" in nvim.chat())
-    assert nvim.lines("chimera://prompt") == ["hello"]
+    assert "config.toml" in nvim.chat()
     nvim.lua("require('chimera').setup({ settings = ... })", model.settings)
     nvim.see("scripted · ask")
     nvim.command("checkhealth chimera")

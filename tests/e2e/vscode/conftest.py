@@ -26,8 +26,8 @@ def installation():
 @pytest.fixture(scope="module")
 def shared_window(installation):
     chromium = require("chromium")
-    manual = (SOURCE.parents[1] / "docs" / "vscode.md").read_text()
-    bindings = manual.partition("## Scripting")[2].partition("```json")[2].partition("```")[0]
+    manual = (SOURCE.parents[1] / "docs" / "scripting.md").read_text()
+    bindings = manual.partition("## VS Code")[2].partition("```json")[2].partition("```")[0]
     installation.write("User/keybindings.json", json.loads(bindings))
     project = installation.folder / "project"
     project.mkdir()

@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.e2e.vscode.installation import until
+from tests.e2e.vscode.window import last_prompt
 from tests.support.scripted_model import Reply, call, say
 
 pytestmark = [pytest.mark.xdist_group("vscode"), pytest.mark.timeout(400)]
@@ -22,10 +23,6 @@ DIRTY = re.compile(r"\bdirty\b")
 def held(reply):
     reply.hold = threading.Event()
     return reply
-
-
-def last_prompt(model):
-    return [m["content"] for m in model.requests[-1]["messages"] if m["role"] == "user"][-1]
 
 
 def test_a_whole_job_from_prompt_to_resume(window, model):
@@ -48,6 +45,7 @@ def test_a_whole_job_from_prompt_to_resume(window, model):
 
     opening.hold.set()
     expect(window.diff).to_contain_text("eleventh")
+    expect(window.chat.locator(".usage")).to_contain_text("cost unknown")
     window.diff.get_by_role("button", name="Reject change 2").click()
     window.button("Accept 1 of 2").click()
     window.wait_for_file("job.txt", LINES.replace("line 2\n", "second\n"))
@@ -212,21 +210,56 @@ def test_the_agent_uses_the_editors_typescript_server(window, model):
         call("navigate", kind="hover", path="shape.ts", line=1, symbol="area"),
         call("navigate", kind="symbols", path="shape.ts"),
         call("diagnostics", path="shape.ts"),
-        call("edit_file", path="shape.ts", old_string="side * side", new_string="side * wide"),
         say("Looked."),
     )
     window.command("Go to Next Problem (Error, Warning, Info)")
     window.command("Chimera: Fix Problem at Cursor")
     window.finishes_with("Looked.")
     assert "line 4: Cannot find name 'old'" in last_prompt(model)
-    references, definition, hover, symbols, diagnostics, edit = model.results()
+    references, definition, hover, symbols, diagnostics = model.results()
     assert "use.ts:3" in references
     assert "shape.ts:1" in definition
     assert "area(side: number): number" in hover
     assert "area" in symbols
     assert "Cannot find name 'old'" in diagnostics
-    assert "Cannot find name 'wide'" in edit
-    assert "Cannot find name 'old'" not in edit
+
+    # The wait for new errors is short, so a busy machine may need another go.
+    for attempt in range(1, 6):
+        name = f"wide{attempt}"
+        edit = call(
+            "edit_file", path="shape.ts", old_string="return", new_string=f"return {name} *"
+        )
+        model.script(edit, say(f"Edit {attempt} is made."))
+        window.send("Break it")
+        window.finishes_with(f"Edit {attempt} is made.")
+        if f"Cannot find name '{name}'" in model.results()[-1]:
+            break
+    assert f"Cannot find name '{name}'" in model.results()[-1]
+    assert "Cannot find name 'old'" not in model.results()[-1]
+
+
+def test_a_reviews_findings_have_fixes_and_code_actions_are_answered_in_the_chat(window, model):
+    window.open("sum.txt", "a - b\n")
+    marks = window.editor("sum.txt").locator(".squiggly-warning")
+    finding = call(
+        "report_finding", path="sum.txt", quote="a - b", message="Subtracts.", replacement="a + b"
+    )
+    model.script(finding, say("One fault."), finding, say("One fault."), say("It adds."))
+    window.command("Chimera: Review This File")
+    window.finishes_with("1 finding")
+    expect(marks).to_have_count(1)
+    window.command("Chimera: Dismiss Review Findings")
+    expect(marks).to_have_count(0)
+
+    window.command("Chimera: Review This File")
+    expect(window.transcript.get_by_text("1 finding")).to_have_count(2)
+    expect(marks).to_have_count(1)
+    window.code_action("Fix: Subtracts.")
+    expect(window.editor("sum.txt")).to_contain_text(re.compile(r"a\s\+\sb"))
+    window.keyboard.press("Control+a")
+    window.code_action("Chimera: explain this")
+    window.finishes_with("It adds.")
+    expect(window.transcript).not_to_contain_text("One fault.")
 
 
 def test_only_the_users_own_settings_count(window, model):

@@ -31,6 +31,10 @@ def browser(chromium, **options):
             launched.close()
 
 
+def last_prompt(model):
+    return [m["content"] for m in model.requests[-1]["messages"] if m["role"] == "user"][-1]
+
+
 class Window:
     def __init__(self, context, address, installation, project):
         self.installation = installation
@@ -56,7 +60,6 @@ class Window:
         ).first.click()
         self.page.locator(".monaco-modal-editor-block").get_by_role("button", name="Close").click()
         expect(self.chat.locator(".mode")).to_be_visible()
-        
 
     def button(self, name):
         return self.chat.get_by_role("button", name=name, exact=True)
@@ -71,6 +74,20 @@ class Window:
     def command(self, title):
         self.page.locator(".command-center-center").click()
         self.pick(title, typed=f">{title}")
+
+    def code_action(self, title):
+        """Runs the one action with that title. The menu closes if the text or its marks change."""
+        entry = self.page.locator(".action-widget .title").get_by_text(title, exact=True)
+
+        def is_offered():
+            self.keyboard.press("Control+.")
+            with contextlib.suppress(AssertionError):
+                expect(entry).to_be_visible(timeout=5000)
+                return True
+
+        until(is_offered, f"the code action {title!r}")
+        self.page.mouse.move(0, 0)  # Until the pointer moves, the menu ignores it.
+        entry.click()
 
     def open(self, name, text):
         (self.project / name).write_text(text)

@@ -55,7 +55,15 @@ local function refresh(buf)
     return
   end
   if api.nvim_buf_get_offset(buf, api.nvim_buf_line_count(buf)) > 1 then
-    run_with(buf, "checktime " .. buf, "autoread", true)
+    -- 'autoread' would also reload a file that was only touched, and so close its document.
+    local choose = api.nvim_create_autocmd("FileChangedShell", {
+      buffer = buf,
+      callback = function()
+        vim.v.fcs_choice = vim.v.fcs_reason == "changed" and "reload" or ""
+      end,
+    })
+    run_with(buf, "checktime " .. buf, "autoread", false)
+    api.nvim_del_autocmd(choose)
   elseif stat.size > 2 then
     -- :checktime would prompt about a file that did not exist when its buffer was opened.
     run_with(buf, "edit", "autoread", true)
@@ -141,7 +149,8 @@ function M.save(params)
     return { saved = false }
   end
   if not vim.bo[buf].readonly and disk_at_edit[buf] == disk_stamp(buf) then
-    run_with(buf, "lockmarks update", "fixendofline", false)
+    -- Without the bang, a file that was only touched would bring up a prompt.
+    run_with(buf, "lockmarks update!", "fixendofline", false)
   end
   return { saved = not vim.bo[buf].modified }
 end

@@ -87,6 +87,10 @@ function with_text.review(path)
   session.run("chimera.review", { uri = uri, wait = true }, require("chimera._review").show)
 end
 
+function plain.dismiss()
+  session.run("chimera.review.dismiss")
+end
+
 function plain.stop()
   if not next(state.turns) then
     ui.notify("Nothing is running.")

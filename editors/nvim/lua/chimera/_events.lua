@@ -79,6 +79,7 @@ function shown.statusUpdate(event)
   state.status.contextTokens = event.contextTokens
   state.status.maxTokens = event.maxTokens
   state.status.totalCost = event.totalCost
+  state.status.priceKnown = event.metadata.price_known
   state.changed()
 end
 
@@ -97,7 +98,8 @@ end
 ---@param name string
 ---@param event table
 function M.receive(name, event)
-  if name == "turnBegin" and not state.session then
+  -- A review has a session of its own, which never becomes the server's current one.
+  if name == "turnBegin" and not state.session and event.sessionId == state.status.sessionId then
     state.session = event.sessionId
   end
   if shown[name] and event.sessionId == state.session then
@@ -108,9 +110,10 @@ function M.receive(name, event)
   end
 end
 
-function M.connected()
+---@param on_ready function
+function M.connected(on_ready)
   state.died = false
-  session.restore()
+  session.restore(on_ready)
 end
 
 ---@param reason string

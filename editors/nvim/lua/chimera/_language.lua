@@ -4,7 +4,9 @@ local api = vim.api
 local versions = vim.lsp.util.buf_versions
 local M = {}
 
-local START_MS, ANSWER_MS, DIAGNOSTICS_MS, QUIET_MS = 8000, 15000, 2000, 100
+local START_MS, ANSWER_MS, QUIET_MS = 8000, 15000, 100
+---How long to wait for diagnostics: some servers say nothing when theirs have not changed.
+M.patience_ms = 2000
 
 local METHODS = {
   definition = "textDocument/definition",
@@ -122,7 +124,7 @@ local function await_diagnostics(buf)
   end
   local version = versions[buf]
   -- A server's first look at a file takes longest.
-  local arrived = wait(reported[buf] and DIAGNOSTICS_MS or 2 * DIAGNOSTICS_MS, function()
+  local arrived = wait(M.patience_ms * (reported[buf] and 1 or 2), function()
     local last = reported[buf]
     return last and last.version >= version and vim.uv.now() - last.time >= QUIET_MS
   end)
@@ -164,7 +166,7 @@ function M.diagnostics(params)
       return api.nvim_buf_is_valid(buf) and collect_diagnostics(buf) or {}
     end)
   end
-  wait(DIAGNOSTICS_MS, function()
+  wait(M.patience_ms, function()
     return vim.iter(pairs(reported)):all(function(buf, last)
       return not api.nvim_buf_is_loaded(buf) or last.version >= versions[buf]
     end)

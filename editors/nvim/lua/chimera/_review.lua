@@ -3,20 +3,18 @@ local chat = require("chimera._chat")
 local ui = require("chimera._ui")
 local M = {}
 
----@param result { status: string, findings?: table[], error?: string }
+---@param result { turnId?: string, status: string, findings: table[], error?: string }
 function M.show(result)
-  if result.status == "cancelled" then
+  if not result.turnId then
+    return -- There was nothing to review, and the server has said so.
+  elseif result.status == "cancelled" then
     return ui.notify("The review was stopped.")
   elseif result.status ~= "completed" then
     return chat.fail(result.error or "The review reached a limit.")
   end
   local items = vim.tbl_map(function(finding)
-    return {
-      filename = finding.uri and vim.uri_to_fname(finding.uri) or finding.path,
-      lnum = finding.range and finding.range.start.line + 1 or finding.line,
-      text = finding.message,
-    }
-  end, result.findings or {})
+    return { filename = finding.path, lnum = finding.line, text = finding.message }
+  end, result.findings)
   if #items == 0 then
     return ui.notify("The review found nothing.")
   end

@@ -6,7 +6,7 @@ local M = {}
 
 ---@class chimera.Connection
 ---@field client? vim.lsp.Client
----@field backlog? function[] What waits for the server to be initialized.
+---@field backlog? function[] What waits for the server to be ready.
 ---@field unanswered table<function, true>
 
 ---@type chimera.Connection?
@@ -124,7 +124,8 @@ local function handlers()
   local all = {
     ["textDocument/publishDiagnostics"] = language.publish_own,
     ["window/showMessage"] = function(_, params)
-      require("chimera._chat").tell(params.message, ({ "error", "warning" })[params.type])
+      local text = params.message:gsub("^Chimera: ", "")
+      require("chimera._chat").tell(text, ({ "error", "warning" })[params.type])
     end,
   }
   for method, answer in pairs({
@@ -153,6 +154,20 @@ local function settings()
   return next(given) and given or vim.empty_dict()
 end
 
+---The commands that waited for a new server go once the client knows its status.
+---@param connection chimera.Connection
+local function catch_up(connection)
+  local backlog = connection.backlog or {}
+  connection.backlog = nil
+  require("chimera._events").connected(function()
+    connection.backlog = nil
+    for _, send in ipairs(current == connection and backlog or {}) do
+      send()
+    end
+  end)
+  connection.backlog = backlog
+end
+
 ---Starts the server unless it runs.
 ---@return string? problem
 function M.start()
@@ -177,6 +192,13 @@ function M.start()
     init_options = settings(),
     settings = { chimera = settings() },
     handlers = handlers(),
+    commands = {
+      -- A code action's answer belongs in the chat.
+      ["chimera.run"] = function(command)
+        local argument = assert(command.arguments)[1] --[[@as table]]
+        require("chimera._chat").ask(argument.prompt, (argument.context or {})[1])
+      end,
+    },
     before_init = function(params)
       local capabilities = params.capabilities
       capabilities.experimental = {
@@ -188,12 +210,7 @@ function M.start()
     end,
     on_init = vim.schedule_wrap(function()
       if current == connection then
-        local backlog = connection.backlog or {}
-        connection.backlog = nil
-        require("chimera._events").connected()
-        for _, send in ipairs(backlog) do
-          send()
-        end
+        catch_up(connection)
       end
     end),
   }, {

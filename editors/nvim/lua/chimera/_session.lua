@@ -115,7 +115,8 @@ function M.configure(key, value)
 end
 
 ---Gives a server that has just started what the one before it knew.
-function M.restore()
+---@param on_ready function
+function M.restore(on_ready)
   if next(picked) then
     M.run("chimera.configure", picked)
   end
@@ -130,6 +131,7 @@ function M.restore()
     if status then
       M.set_status(status)
     end
+    on_ready()
   end)
 end
 

@@ -81,13 +81,12 @@ end
 ---Folds belong to a window, so a new one needs them all.
 ---@param win integer
 function M.restore_folds(win)
-  local commands = { "silent! normal! zE" }
+  vim.fn.win_execute(win, "silent! normal! zE")
   for _, block in ipairs(blocks) do
     if block.folded then
-      table.insert(commands, ("%d,%dfold"):format(block.row + 1, block.row + block.size))
+      vim.fn.win_execute(win, ("%d,%dfold"):format(block.row + 1, block.row + block.size))
     end
   end
-  vim.fn.win_execute(win, table.concat(commands, "\n"))
 end
 
 ---Gives code blocks in this language its syntax, if Neovim has one.
