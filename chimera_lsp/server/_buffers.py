@@ -5,8 +5,16 @@ from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
 from chimera_lsp import _limits
-from chimera_lsp._changes import FileChange, same_content, usual_ending, with_ending
+from chimera_lsp._changes import (
+    FileChange,
+    displayable,
+    plain,
+    same_content,
+    usual_ending,
+    with_ending,
+)
 from chimera_lsp._errors import ConflictError, ToolError
+from chimera_lsp._threads import in_thread
 from chimera_lsp.env import CommandResult, LocalEnvironment
 from chimera_lsp.env._disk import check_writable
 from chimera_lsp.server._client import Client, member
@@ -15,6 +23,20 @@ from chimera_lsp.server._documents import Document, Documents
 from chimera_lsp.server._editor_tools import watch_errors
 from chimera_lsp.server._edits import apply_text
 from chimera_lsp.server._protocol import ClientError
+from chimera_lsp.tools._text import replace_whole
+
+
+def _carried_over(change: FileChange, current: str | None) -> FileChange:
+    """The change, for a text whose BOM or endings differ because it was opened or closed since."""
+    if change.before is None or current is None or not same_content(current, change.before):
+        return change
+    if change.after is None:
+        return FileChange(change.path, current, None)
+    after = displayable(plain(change.after))
+    ending = "\n" if plain(current).endswith("\n") else ""
+    if plain(change.before).endswith("\n") != bool(ending):
+        after = after.removesuffix("\n") + ending
+    return FileChange(change.path, current, replace_whole(current, after))
 
 
 class EditorEnvironment(LocalEnvironment):
@@ -40,7 +62,11 @@ class EditorEnvironment(LocalEnvironment):
 
     async def _commit(self, change: FileChange) -> str | None:
         if (document := self._documents.at(change.path)) is None:
-            return await super()._commit(change)
+            try:
+                return await super()._commit(change)
+            except ConflictError:
+                on_disk = await super()._load(change.path)
+                return await super()._commit(await in_thread(_carried_over, change, on_disk))
         label = self._label(change.path)
         async with document.lock:
             if change.path.exists():
@@ -48,6 +74,8 @@ class EditorEnvironment(LocalEnvironment):
             was_clean = await self._copies.is_clean(document)
             version = document.version
             current = await self._copies.true_text(document)
+            if current != change.before:
+                change = await in_thread(_carried_over, change, current)
             if current != change.before or document.version != version:
                 raise ConflictError(label)
             if change.after is None:
