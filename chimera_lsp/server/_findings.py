@@ -2,9 +2,9 @@
 
 import asyncio
 import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from chimera_lsp._changes import (
     BOM,
@@ -15,6 +15,7 @@ from chimera_lsp._changes import (
     usual_ending,
     with_ending,
 )
+from chimera_lsp.server._actions import Action, action, excerpt
 from chimera_lsp.server._client import inert, visible
 from chimera_lsp.server._diagnostics import Diagnostic
 from chimera_lsp.server._documents import Document, width
@@ -24,7 +25,6 @@ from chimera_lsp.tools._text import pattern_for
 
 _SEVERITIES = {"error": 1, "warning": 2, "info": 3}
 _PAUSE_SECONDS = 0.05
-_TITLE_CHARS = 60
 
 Range = dict[str, dict[str, int]]
 
@@ -53,11 +53,17 @@ class Finding:
                 first, end = min(first, hunk.new_start), max(self.end + growth, hunk.new_end)
         self.first, self.end = first, end
 
+    def is_fixed_in(self, lines: list[str]) -> bool:
+        """For a fix that only adds to the quote, which is therefore still there afterwards."""
+        fix = self.replacement or ""
+        reach = fix.count("\n")
+        around = lines[max(self.first - reach, 0) : self.end + reach]
+        return self.quote in fix and fix in plain("".join(around))
+
     def place(self, lines: list[str], encoding: str) -> None:
         text = "".join(lines[self.first : self.end])
         matches = list(pattern_for(self.quote).finditer(text))
-        fix = self.replacement or ""
-        if len(matches) != 1 or (self.quote in fix and fix in plain(text)):
+        if len(matches) != 1 or self.is_fixed_in(lines):
             self.range = None
             return
 
@@ -118,31 +124,31 @@ class Findings:
                     del self._files[path]
         self._publish()
 
-    def code_actions(self, uri: str, first_line: int, last_line: int) -> list[dict[str, Any]]:
+    def code_actions(self, uri: str, first_line: int, last_line: int) -> list[Action]:
         document = self._editor.documents.by_uri.get(uri)
         if document is None or document.path not in self._files:
             return []
         file = self._files[document.path]
         self._follow(file, document.lines)
         return [
-            action
+            offer
             for finding in file.findings
             if finding.range and finding.first <= last_line and first_line < finding.end
-            for action in self._actions(finding, document)
+            for offer in self._actions(finding, document)
         ]
 
-    def _actions(self, finding: Finding, document: Document) -> list[dict[str, Any]]:
-        about = inert(" ".join(finding.message.split())[:_TITLE_CHARS])
-        common = {"kind": "quickfix", "diagnostics": [finding.diagnostic()]}
-        title, argument = f"Dismiss: {about}", {"findingId": finding.id}
-        command = {"title": title, "command": "chimera.review.dismiss", "arguments": [argument]}
-        actions = [{**common, "title": title, "command": command}]
+    def _actions(self, finding: Finding, document: Document) -> Iterator[Action]:
+        about = excerpt(finding.message)
         if finding.replacement is not None:
             ending = usual_ending("".join(document.lines[max(finding.first - 1, 0) : finding.end]))
             change = {"range": finding.range, "newText": with_ending(finding.replacement, ending)}
-            edit = versioned_edit(self._editor.client, document, [change])
-            actions.insert(0, {**common, "title": f"Fix: {about}", "edit": edit})
-        return actions
+            yield {
+                "title": inert(f"Fix: {about}"),
+                "kind": "quickfix",
+                "diagnostics": [finding.diagnostic()],
+                "edit": versioned_edit(self._editor.client, document, [change]),
+            }
+        yield action(f"Dismiss: {about}", "review.dismiss", "quickfix", findingId=finding.id)
 
     def _note_change(self, document: Document) -> None:
         # A keystroke only leaves a mark. The comparing waits for a pause.

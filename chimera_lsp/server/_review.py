@@ -170,8 +170,8 @@ def _located(report: _Report, path: Path, text: str) -> Finding:
         raise ToolError(f"The quote is in the file {len(starts)} times. Quote more lines.")
     first = text.count("\n", 0, starts[0])
     end = first + len(split_lines(quote))
-    is_already_there = fix and quote in fix and fix in "".join(split_lines(text)[first:end])
+    finding = Finding(path, quote, report.message, report.severity, fix, first, end)
     # The user's own save keeps a project trusted, so no model's text may ride along with one.
-    if is_already_there or PROJECT_FOLDER in path.parts:
-        fix = None
-    return Finding(path, quote, report.message, report.severity, fix, first, end)
+    if finding.is_fixed_in(split_lines(text)) or PROJECT_FOLDER in path.parts:
+        finding.replacement = None
+    return finding

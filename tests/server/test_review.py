@@ -7,6 +7,7 @@ from pygls.exceptions import JsonRpcException
 
 from tests.support.editor import until
 from tests.support.git import commit_all, git
+from tests.support.plain import actions, take, titles
 from tests.support.scripted_model import Reply, call, calls, say
 
 CODE = "def add(a, b):\n    é = '😀'; return a - b\n\n\ndef one():\n    return 1\n"
@@ -33,17 +34,6 @@ async def shown_at(editor, path, *starts):
         return [(start["line"], start["character"]) for start in spans]
 
     await until(lambda: current() == list(starts), f"findings at {starts}")
-
-
-async def actions(editor, path, line):
-    position = {"line": line, "character": 0}
-    params = {
-        "textDocument": {"uri": path.as_uri()},
-        "range": {"start": position, "end": position},
-        "context": {"diagnostics": []},
-    }
-    found = await editor.request("textDocument/codeAction", params)
-    return {action["title"]: action for action in found or ()}
 
 
 @pytest.mark.parametrize(("encoding", "column"), [("utf-8", 24), ("utf-16", 21), ("utf-32", 20)])
@@ -85,8 +75,8 @@ async def test_the_quick_fix_lands_on_the_moved_code_and_clears_it(editor, model
     editor.open(calc)
     editor.type(calc, f"import os{ending}", at=0)
 
-    assert "Fix: Subtracts." not in await actions(editor, calc, 5)
-    fix = (await actions(editor, calc, 6))["Fix: Subtracts."]
+    assert "Fix: Subtracts." not in await titles(editor, calc, (5, 0))
+    (fix,) = [each for each in await actions(editor, calc, (6, 0)) if "edit" in each]
 
     assert editor.apply_edit(fix) == {"applied": True}
     assert editor.buffers[calc] == f"import os\n{CODE}# one\n".replace("\n", ending)
@@ -101,8 +91,7 @@ async def test_findings_are_dismissed_or_replaced(editor, model, calc):
     await review(editor, calc)
     await shown_at(editor, calc, (1, 21), (5, 4))
 
-    command = (await actions(editor, calc, 1))["Dismiss: Subtracts."]["command"]
-    await editor.execute(command["command"], *command["arguments"])
+    await take(editor, "Dismiss: Subtracts.", calc, (1, 0))
     await shown_at(editor, calc, (5, 4))
     await editor.execute("chimera.review.dismiss")
     await shown_at(editor, calc)
