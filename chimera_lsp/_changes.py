@@ -1,4 +1,4 @@
-"""Changes to a file's text as plain values: their hunks, diff and inverse."""
+"""Changes to a file's text as plain values: their hunks and diff."""
 
 import difflib
 import re
@@ -139,44 +139,6 @@ class FileChange:
             yield from _marked("+", self.new_lines[hunk.new_start : hunk.new_end])
             position = hunk.old_end
         yield from _marked(" ", self.old_lines[position : position + below])
-
-    def undone(self, current: str | None) -> "FileChange | None":
-        """The change that takes this one out of `current`, or None if later edits overlap it."""
-        if current == self.after:
-            return FileChange(self.path, current, self.before)
-        if same_content(current, self.before):
-            return FileChange(self.path, current, current)
-        if self.before is None or self.after is None or current is None:
-            gone = same_content(current, self.after)
-            return FileChange(self.path, current, self.before) if gone else None
-        reverted = self._revert_within(current)
-        return None if reverted is None else FileChange(self.path, current, reverted)
-
-    def _revert_within(self, current: str) -> str | None:
-        # Lines are compared bare: the text may have moved between disk and buffer since.
-        bom = BOM if current.startswith(BOM) else ""
-        lines = split_lines(current.removeprefix(BOM))
-        old, new = _bare(self.old_lines), _bare(self.new_lines)
-        later = find_hunks(new, _bare(lines))
-        ending = usual_ending(current)
-        for hunk in reversed(find_hunks(old, new)):
-            if any(_overlaps(edit, hunk.new_start, hunk.new_end) for edit in later):
-                return None
-            above = (edit for edit in later if edit.old_end <= hunk.new_start)
-            shift = max(((e.old_end, e.new_end - e.old_end) for e in above), default=(0, 0))[1]
-            restored = [line + ending for line in old[hunk.old_start : hunk.old_end]]
-            lines[hunk.new_start + shift : hunk.new_end + shift] = restored
-        text = _join(lines, current)
-        unterminated = current and not current.endswith(("\n", "\r"))
-        return bom + (text.removesuffix(ending) if unterminated else text)
-
-
-def _overlaps(edit: Hunk, start: int, end: int) -> bool:
-    return edit.old_start < end and start < edit.old_end
-
-
-def _bare(lines: Sequence[str]) -> list[str]:
-    return [line.removeprefix(BOM).rstrip("\r\n") for line in lines]
 
 
 def _join(lines: Sequence[str], original: str) -> str:

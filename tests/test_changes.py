@@ -1,7 +1,6 @@
 import subprocess
 from pathlib import Path
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -31,38 +30,3 @@ def test_only_the_chosen_hunks_are_kept():
     assert change.only([1]).after == "a\r\nb\r\nC"
     assert change.only([]).after == change.before
     assert FileChange(PATH, None, "").only([]).after is None
-
-
-@pytest.mark.parametrize(
-    ("current", "expected"),
-    [
-        ("1\nX\n3\n", "1\n2\n3\n"),
-        ("top\n1\nX\n3\nend\n", "top\n1\n2\n3\nend\n"),
-        ("one\nX\nthree\n", "one\n2\nthree\n"),
-        ("X\n3\n", "2\n3\n"),
-        ("\ufeff1\r\nX\r\n3\r\nend", "\ufeff1\r\n2\r\n3\r\nend"),
-        ("1\n2\n3\n", "1\n2\n3\n"),
-        ("1\nX mine\n3\n", None),
-        (None, None),
-    ],
-)
-def test_undoing_keeps_later_edits_or_reports_an_overlap(current, expected):
-    inverse = FileChange(PATH, "1\n2\n3\n", "1\nX\n3\n").undone(current)
-    assert (inverse and inverse.after) == expected
-
-
-@given(st.sets(st.integers(0, 11), min_size=1), st.sets(st.integers(0, 11)), st.integers(0, 3))
-def test_undoing_takes_out_exactly_the_agents_lines(agents, users, size):
-    def text(edited_by_agent, edited_by_user):
-        lines = []
-        for n in range(12):
-            lines += [f"agent {n} {i}" for i in range(size)] if n in edited_by_agent else [f"a{n}"]
-            lines += [
-                f"gap {n}",
-                f"user {n}\nmore {n}" if n in edited_by_user else f"u{n}",
-                f"z{n}",
-            ]
-        return "\n".join(lines) + "\n"
-
-    change = FileChange(PATH, text((), ()), text(agents, ()))
-    assert change.undone(text(agents, users)).after == text((), users)

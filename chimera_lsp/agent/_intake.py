@@ -45,4 +45,4 @@ async def take_prompt(run: Run, prompt: Prompt, rules: RulesFiles) -> None:
     if planning != run.conversation.planning:
         sections.append(PLAN_MODE_ON if planning else PLAN_MODE_OFF)
         run.conversation.set_planning(planning)
-    run.conversation.add_prompt("\n\n".join(sections), prompt.text)
+    run.conversation.add_prompt("\n\n".join(sections), prompt.text, prompt.expansion)

@@ -8,10 +8,10 @@ import logging
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio
 
@@ -28,6 +28,8 @@ from chimera_lsp.plugins import CommandContext
 from chimera_lsp.server._project import Project
 from chimera_lsp.server._session import Job, Session
 from chimera_lsp.wire.types import Notice, TextDelta, TurnBegin, TurnEnd, UserQuestion
+
+T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
 
@@ -125,8 +127,12 @@ async def call_command(session: Session, name: str, args: Any) -> Any:
     functions = {_key(n): f for n, f in session.project.assembly.plugins.commands.items()}
     if (function := functions.get(_key(name))) is None:
         raise ArgumentError(f"'name': no plugin has '{name}'. {suggestion(name, functions)}")
+    context = _Context(session)
     try:
-        result = await call_user_code(function, _Context(session), args)
+        result = await call_user_code(function, context, args)
+    except anyio.get_cancelled_exc_class():
+        context._cancel()
+        raise
     except Exception as error:
         _log.exception("The command %s failed", name)
         raise ChimeraError(f"The command '{name}' failed. {describe(error)}") from None
@@ -164,13 +170,32 @@ class _Context(CommandContext):
         self._session = session
         self.session_id = session.id
         self.env = session.project.env
+        self._waits: list[anyio.CancelScope] = []
+        self._is_cancelled = False
+
+    def _cancel(self) -> None:
+        """A sync command's thread runs on, so its questions and turns are ended here."""
+        self._is_cancelled = True
+        for scope in self._waits:
+            scope.cancel()
+
+    async def _unless_cancelled(self, wait: Callable[[], Awaitable[T]]) -> T:
+        if not self._is_cancelled:
+            with anyio.CancelScope() as scope:
+                self._waits.append(scope)
+                return await wait()
+        raise ChimeraError("The command was cancelled.")
 
     async def async_ask(self, question: str, choices: Sequence[str] | None = None) -> str:
         timeout = self._session.project.assembly.settings.approval_timeout
         request = UserQuestion(str(question), [*map(str, choices or ())] or None, timeout=timeout)
-        return str((await self._session.wire.async_request(request)).answer)
+        response = await self._unless_cancelled(lambda: self._session.wire.async_request(request))
+        return str(response.answer)
 
     async def async_run(self, prompt: str) -> AgentResult:
+        return await self._unless_cancelled(lambda: self._run(prompt))
+
+    async def _run(self, prompt: str) -> AgentResult:
         job = self._session.submit(Prompt(prompt))
         await job.wait()
         if job.result is None:

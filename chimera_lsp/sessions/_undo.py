@@ -71,7 +71,7 @@ class UndoLog:
                             undone.restored.insert(0, path)
                         self._log.append({"type": "undone", "turn": turn_id, "path": str(path)})
                     except ToolError as error:
-                        undone.conflicts[path] = _reason(error)
+                        undone.conflicts = {path: _reason(error), **undone.conflicts}
                         if not records[-1].get("reported"):
                             is_news = True
                             self._log.append(
