@@ -4,7 +4,8 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
+from itertools import islice
+from pathlib import Path, PurePosixPath
 
 import anyio
 
@@ -21,14 +22,15 @@ _PROMPT_CHARS_CONSIDERED = 1000
 _LISTING_CHARS = 600
 _FILES_CHARS = 2400
 _MOST_FILES = 6
-_MOST_DEFINITIONS = 2
-"""A name that is defined more often than this points to no file in particular."""
+_MOST_CANDIDATES = 2
+"""A word that fits more files than this points to none in particular."""
 
 _DEFINES = (
     r"^(?:\s*(?:(?:export|default|pub|public|local|async) )*"
     r"(?:def|class|function|func|fn|struct|enum|interface|trait) ({names})\b"
     r"|(?:export )?(?:const )?({names}) ?=)"
 )
+_IMPORT = re.compile(r"^.*\b(?:import|require|include)\b.*", re.MULTILINE)
 _MATCH = re.compile(r"(.+?):\d+:(.*)")
 
 
@@ -56,8 +58,7 @@ async def overview(prompt: str, run: Run, attached: Collection[Path]) -> Overvie
         if files and not found.truncated:
             result.sections.append(_listing(files))
             labels = await _files_meant(prompt[:_PROMPT_CHARS_CONSIDERED], files, run)
-            paths = [path for path in map(run.env._resolve, labels) if path not in attached]
-            await _add_those_that_fit(paths[:_MOST_FILES], run, result)
+            await _add_those_that_fit(labels, files, attached, run, result)
     return result
 
 
@@ -80,10 +81,13 @@ async def _files_meant(prompt: str, files: list[str], run: Run) -> list[str]:
         for label, line in await _matches(pattern, files, run):
             if match := re.match(pattern, line):
                 definers.setdefault(match[1] or match[2], []).append(label)
-        if rare := [name for name in definers if len(definers[name]) <= _MOST_DEFINITIONS]:
+        if rare := [name for name in definers if len(definers[name]) <= _MOST_CANDIDATES]:
             meant += [label for name in rare for label in definers[name]]
             uses = await _matches(rf"\b(?:{'|'.join(rare)})\b", files, run)
             meant += [label for label, _ in uses]
+    if not meant and "test" in prompt.lower():
+        tests = [name for name in files if "test" in PurePosixPath(name).name.lower()]
+        return tests if len(tests) <= _MOST_CANDIDATES else []
     return list(dict.fromkeys(meant))
 
 
@@ -95,14 +99,26 @@ async def _matches(pattern: str, files: list[str], run: Run) -> list[tuple[str, 
     return [(match[1], match[2]) for match in matches if match and match[1] in listed]
 
 
-async def _add_those_that_fit(paths: list[Path], run: Run, result: Overview) -> None:
-    room, hides = min(_FILES_CHARS, run.output_chars), run.hider()
-    for path in paths:
+async def _add_those_that_fit(
+    labels: list[str], files: list[str], attached: Collection[Path], run: Run, result: Overview
+) -> None:
+    """The files that these import join the end of the queue."""
+    room, hides, queue = min(_FILES_CHARS, run.output_chars), run.hider(), list(labels)
+    for label in islice(queue, _MOST_FILES):
+        path = run.env._resolve(label)
         with suppress(ToolError):
             if run.is_inside(path) and not hides(path) and (text := await run.env._load(path)):
-                section = f"File {run.env._label(path)}:\n{fenced(plain(text))}"
-                if len(section) <= room:
+                section = f"File {label}:\n{fenced(plain(text))}"
+                if len(section) > room:
+                    continue
+                queue += [name for name in _imported_by(section, files) if name not in queue]
+                if path not in attached:
                     room -= len(section)
                     run.conversation.mark_seen(path, text)
                     result.sections.append(section)
                     result.paths.append(path)
+
+
+def _imported_by(text: str, files: list[str]) -> list[str]:
+    words = set(re.findall(r"\w+", " ".join(_IMPORT.findall(text))))
+    return [name for name in files if name.rpartition("/")[2].partition(".")[0] in words]

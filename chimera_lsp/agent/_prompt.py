@@ -22,8 +22,12 @@ CALL_WAS_TEXT = (
     "[You wrote a tool call as text, so nothing was run. If you meant it, make it as a real call, "
     "within its tags if your format has them.]"
 )
-SMALL_MODEL_REMINDER = "[Make any change with a tool call, within its XML tags.]"
-"""A small model marks a call with tags, and forgets them once files come after its instructions."""
+# A small model forgets the tags that mark a call once files come after its instructions, and it
+# writes a short file whole more reliably than it picks the text to replace.
+SMALL_MODEL_REMINDER = (
+    "[Make any change with a tool call, within its XML tags. For a short file, use write_file "
+    "with all of its new text.]"
+)
 SMALL_MODEL_WINDOW = 32_768
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from chimera_lsp import AGENT_TOOLS
 from chimera_lsp.agent import _overview
+from chimera_lsp.agent._prompt import SMALL_MODEL_REMINDER
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.permissions import Permissions
 from tests.support.scripted_model import call, say
@@ -94,3 +95,17 @@ def test_a_shown_file_is_not_overwritten_once_it_has_changed(agent, project):
     )
     agent.run(change, write, say("Done."), task="Rewrite a.txt.")
     assert (project / "a.txt").read_text() == "old\nmine\n"
+
+
+@pytest.mark.parametrize("task", ["Make test_a.py pass.", "The tests fail."])
+def test_a_test_comes_with_what_it_imports(shown, task):
+    files = {"test_a.py": "from lib.b import f\nc\n", "lib/b.py": "import test_a", "c.py": "unused"}
+    prompt = shown(task, files)
+    assert prompt.count("File test_a.py:") == prompt.count("File lib/b.py:") == 1
+    assert "unused" not in prompt
+
+
+@pytest.mark.parametrize(("window", "reminded"), [(16_384, True), (200_000, False)])
+def test_only_a_small_model_is_reminded_how_to_call(shown, agent, window, reminded):
+    agent.window = window
+    assert (SMALL_MODEL_REMINDER in shown("Go.", {"a": "text"})) == reminded
