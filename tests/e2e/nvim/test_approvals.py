@@ -16,6 +16,7 @@ def test_deny_changes_nothing_and_allow_is_one_undo_step_that_keeps_unsaved_typi
     nvim.request()
     assert "# mine" in model.requests[0]["messages"][-1]["content"]
     nvim.see("+z = 3")
+    nvim.see(":Chimera allow | deny | diff")
     assert nvim.current() == "a.py"
 
     nvim.command("Chimera deny")

@@ -28,6 +28,8 @@ def test_a_whole_conversation(start, model):
     seen.set()
 
     nvim.request()
+    nvim.see("Esc ga allow")
+    nvim.see("$?")
     nvim.keys("<Esc>gd")
     windows = "vim.api.nvim_tabpage_list_wins(0)"
     in_diff_mode = f"return vim.tbl_map(function(win) return vim.wo[win].diff end, {windows})"

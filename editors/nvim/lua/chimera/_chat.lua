@@ -48,7 +48,9 @@ end
 
 ---@return string
 function M.title_bar()
-  return "%#ChimeraAgent# Chimera %#ChimeraMuted#" .. state.summary() .. "%<"
+  -- The name gives way, so that the cost still fits a narrow window.
+  local name = (state.died or state.requests[1] or next(state.turns)) and "" or "Chimera "
+  return "%#ChimeraAgent# " .. name .. "%#ChimeraMuted#" .. state.summary() .. "%<"
 end
 
 ---@return string
@@ -133,6 +135,7 @@ local function open_windows()
     {
       winbar = "%{%v:lua.require'chimera._chat'.title_bar()%}",
       winhighlight = "Folded:Normal",
+      breakindentopt = "list:-1",
       foldenable = true,
       foldtext = "",
       foldminlines = 0,

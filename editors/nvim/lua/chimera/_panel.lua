@@ -101,6 +101,19 @@ local function draw(request)
   return buf
 end
 
+---What to press from where the cursor is: the short keys work only in Chimera's windows.
+---@param request chimera.Request
+---@return [string, string][]
+local function answer_keys(request)
+  local is_edit = (request.changes or {})[1] ~= nil
+  local filetype = vim.bo[tonumber(vim.g.actual_curbuf) or 0].filetype
+  if not vim.startswith(filetype, "chimera") then
+    return { { ":Chimera", is_edit and "allow | deny | diff" or "allow | deny" } }
+  end
+  local allow = vim.fn.mode() == "i" and "Esc ga" or "ga"
+  return { { allow, "allow" }, { "gr", "deny" }, is_edit and { "gd", "diff" } or nil }
+end
+
 ---@return string
 function M.bar()
   local request = state.requests[1]
@@ -114,13 +127,8 @@ function M.bar()
   if vim.fn.line("w$") < vim.fn.line("$") then
     title = title .. " ↓ more"
   end
-  local keys = { { "ga", "allow" }, { "gr", "deny" } }
-  if request.question then
-    keys = {}
-  elseif (request.changes or {})[1] then
-    table.insert(keys, { "gd", "diff" })
-  end
-  return ("%%#ChimeraRequest# %s%%*%%<%%=%s"):format(title, ui.bar_keys(keys))
+  local keys = request.question and "" or ui.bar_keys(answer_keys(request))
+  return ("%%#ChimeraRequest# %s%%*%%<%%=%s"):format(title, keys)
 end
 
 ---@param request chimera.Request
@@ -149,6 +157,7 @@ local function show(request)
   api.nvim_win_call(win, function()
     vim.fn.winrestview({ topline = 1, lnum = 1, skipcol = 0 })
   end)
+  ui.show_end(transcript.buf)
 end
 
 ---Brings the window in line with the open requests.
@@ -156,7 +165,11 @@ function M.update()
   local request = state.requests[1]
   diff.keep_only(request)
   if not request then
+    local was_shown = ui.window(buf)
     ui.close(buf)
+    if was_shown then
+      ui.show_end(transcript.buf)
+    end
   elseif not diff.is_current() and not pcall(show, request) then
     ui.notify("A request is waiting, and there is no room to show it here.", true)
   end
@@ -180,8 +193,17 @@ function M.focus()
   end
 end
 
+local autocommands = api.nvim_create_augroup("chimera.panel", {})
+api.nvim_create_autocmd({ "InsertEnter", "InsertLeave", "WinEnter" }, {
+  group = autocommands,
+  callback = vim.schedule_wrap(function()
+    if state.requests[1] then
+      vim.cmd("redrawstatus!")
+    end
+  end),
+})
 api.nvim_create_autocmd({ "WinClosed", "TabEnter", "CmdwinLeave", "VimResized" }, {
-  group = api.nvim_create_augroup("chimera.panel", {}),
+  group = autocommands,
   callback = function()
     if drawn then
       vim.schedule(M.update)

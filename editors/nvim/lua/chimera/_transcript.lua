@@ -41,6 +41,8 @@ function M.buffer()
     for _, key in ipairs({ "i", "a", "o" }) do
       vim.keymap.set("n", key, "<Cmd>Chimera chat<CR>", { buffer = M.buf })
     end
+    -- What a wrapped line hangs under: icons, bullets and numbers.
+    vim.bo[M.buf].formatlistpat = [[^\s*\%([-*·▲■┊●✓✗⊘☐▶☑] \|\d\+\. \)\+]]
     vim.bo[M.buf].filetype = "chimera"
   end
   return M.buf

@@ -146,6 +146,15 @@ function M.window(buf)
   return win ~= -1 and win or nil
 end
 
+---Fills a resized window whose cursor is on the last line, which Neovim leaves half empty.
+---@param buf? integer
+function M.show_end(buf)
+  local win = M.window(buf)
+  if win and vim.fn.line(".", win) == vim.fn.line("$", win) then
+    vim.fn.win_execute(win, "normal! zb")
+  end
+end
+
 ---Closes the buffer's windows. The cursor, if in one, goes back to where it came from.
 ---@param buf? integer
 function M.close(buf)
