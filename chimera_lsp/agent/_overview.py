@@ -11,13 +11,11 @@ import anyio
 
 from chimera_lsp._changes import plain
 from chimera_lsp._errors import ToolError
+from chimera_lsp.agent import _names
 from chimera_lsp.agent._prompt import fenced
 from chimera_lsp.agent._run import Run
-from chimera_lsp.hooks.events import HookEvent
 
-_SECONDS = 3
 _FILES_CONSIDERED = 5000
-_MATCHES_CONSIDERED = 200
 _PROMPT_CHARS_CONSIDERED = 1000
 _LISTING_CHARS = 600
 _FILES_CHARS = 2400
@@ -25,13 +23,7 @@ _MOST_FILES = 6
 _MOST_CANDIDATES = 2
 """A word that fits more files than this points to none in particular."""
 
-_DEFINES = (
-    r"^(?:\s*(?:(?:export|default|pub|public|local|async) )*"
-    r"(?:def|class|function|func|fn|struct|enum|interface|trait) ({names})\b"
-    r"|(?:export )?(?:const )?({names}) ?=)"
-)
 _IMPORT = re.compile(r"^.*\b(?:import|require|include)\b.*", re.MULTILINE)
-_MATCH = re.compile(r"(.+?):\d+:(.*)")
 
 
 @dataclass
@@ -42,19 +34,14 @@ class Overview:
 
 async def overview(prompt: str, run: Run, attached: Collection[Path]) -> Overview:
     """The project's files by name, and the text of small ones that the prompt is about."""
-    result, setup = Overview(), run.setup
-    # Nobody asked for these reads, so they must not get round a missing tool or a guarding hook.
-    if (
-        not {"read_file", "list_files"} <= setup.tools.keys()
-        or setup.hooks._has_subscribers(HookEvent.PRE_TOOL_USE)
-        or not run.is_inside(run.env.workdir)
-    ):
+    result = Overview()
+    if not _names.may_look(run):
         return result
-    with anyio.move_on_after(_SECONDS), suppress(ToolError):
+    with anyio.move_on_after(_names.SECONDS), suppress(ToolError):
         found = await run.env._list_files(
             run.env.workdir, None, hides=run.hider(), limit=_FILES_CONSIDERED
         )
-        files = [name for name in found.lines if "/." not in f"/{name}"]
+        files = [name for name in found.lines if not _names.is_dotted(name)]
         if files and not found.truncated:
             result.sections.append(_listing(files))
             labels = await _files_meant(prompt[:_PROMPT_CHARS_CONSIDERED], files, run)
@@ -76,27 +63,17 @@ async def _files_meant(prompt: str, files: list[str], run: Run) -> list[str]:
     words = {word.rstrip(".").removeprefix("./") for word in re.findall(r"[\w./-]+", prompt)}
     meant = [name for name in files if name in words or name.rpartition("/")[2] in words]
     if names := sorted(set(re.findall(r"\b[A-Za-z_]\w+", prompt, re.ASCII))):
-        pattern = _DEFINES.format(names="|".join(names))
         definers: dict[str, list[str]] = {}
-        for label, line in await _matches(pattern, files, run):
-            if match := re.match(pattern, line):
-                definers.setdefault(match[1] or match[2], []).append(label)
+        for label, line in await _names.definitions(names, run):
+            for name in _names.defined_in(line):
+                definers.setdefault(name, []).append(label)
         if rare := [name for name in definers if len(definers[name]) <= _MOST_CANDIDATES]:
             meant += [label for name in rare for label in definers[name]]
-            uses = await _matches(rf"\b(?:{'|'.join(rare)})\b", files, run)
-            meant += [label for label, _ in uses]
+            meant += [label for label, _ in await _names.uses(rare, run)]
     if not meant and "test" in prompt.lower():
         tests = [name for name in files if "test" in PurePosixPath(name).name.lower()]
         return tests if len(tests) <= _MOST_CANDIDATES else []
     return list(dict.fromkeys(meant))
-
-
-async def _matches(pattern: str, files: list[str], run: Run) -> list[tuple[str, str]]:
-    found = await run.env._search(
-        pattern, run.env.workdir, None, hides=run.hider(), limit=_MATCHES_CONSIDERED
-    )
-    listed, matches = set(files), map(_MATCH.match, found.lines)
-    return [(match[1], match[2]) for match in matches if match and match[1] in listed]
 
 
 async def _add_those_that_fit(

@@ -1,9 +1,9 @@
-"""What a model is shown of the project with a conversation's first prompt."""
+"""What a model is shown of the project without asking."""
 
 import pytest
 
 from chimera_lsp import AGENT_TOOLS
-from chimera_lsp.agent import _overview
+from chimera_lsp.agent import _names
 from chimera_lsp.agent._prompt import SMALL_MODEL_REMINDER
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.permissions import Permissions
@@ -12,7 +12,7 @@ from tests.support.scripted_model import call, say
 
 @pytest.fixture(autouse=True)
 def no_hurry(monkeypatch):
-    monkeypatch.setattr(_overview, "_SECONDS", 600)
+    monkeypatch.setattr(_names, "SECONDS", 600)
 
 
 @pytest.fixture
@@ -109,3 +109,20 @@ def test_a_test_comes_with_what_it_imports(shown, task):
 def test_only_a_small_model_is_reminded_how_to_call(shown, agent, window, reminded):
     agent.window = window
     assert (SMALL_MODEL_REMINDER in shown("Go.", {"a": "text"})) == reminded
+
+
+def test_a_rename_is_answered_with_the_uses_that_are_left(agent, project):
+    agent.config.permissions = Permissions("auto", deny=["read(denied.py)"])
+    (project / "a.py").write_bytes(b"\xef\xbb\xbfdef old():\r\n    pass\r\n")
+    for name in ("b.py", "denied.py", ".env"):
+        (project / name).write_text("older()\nif x: old()\n")
+    result = agent.result(call("edit_file", path="a.py", old_string="old", new_string="new"))
+    assert "removed the definition of old" in result
+    assert result.endswith(":\nb.py: if x: old()")
+
+
+@pytest.mark.parametrize("other", ["unrelated()", "def old():\n    old()"], ids=["unused", "moved"])
+def test_a_definition_that_nothing_misses_goes_without_remark(agent, project, other):
+    (project / "a.py").write_text("def old():\n    pass\n")
+    (project / "b.py").write_text(other)
+    assert agent.result(call("delete_file", path="a.py")) == "Deleted a.py."
