@@ -1,6 +1,5 @@
-"""Adds the server to the text of a languages.toml, leaving every other byte where it is."""
+"""Adds the server to the text of a languages.toml, leaving every other line as it is."""
 
-import copy
 import re
 import tomllib
 from collections.abc import Mapping
@@ -10,7 +9,9 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Array
 
+from chimera_lsp._changes import BOM, plain
 from chimera_lsp._errors import ChimeraError
+from chimera_lsp._validation import suggestion
 from chimera_lsp.cli._helix_defaults import BuiltIn
 
 SERVER = "chimera"
@@ -28,9 +29,12 @@ _NOTE = "# A list here replaces Helix's own, so `chimera-lsp setup helix` repeat
 def with_chimera(
     text: str, shipped: str, command: list[str], built_in: Mapping[str, BuiltIn]
 ) -> str:
-    """`text` has LF endings. Raises ChimeraError with what is wrong in it."""
-    expected = _parsed(text)
-    _complete(expected, command, built_in)
+    """The new text, with LF endings. Raises ChimeraError with what Helix would refuse too."""
+    expected = _parsed(text.removeprefix(BOM))
+    _require_known_names(expected.get("language", []), built_in)
+    text = plain(text)
+    _update_command(expected, command)
+    _add_to_entries(expected.get("language", []), built_in)
     # In pieces, because tomlkit would gather scattered [[language]] tables in one place.
     try:
         pieces = [tomlkit.parse(piece) for piece in _LANGUAGE_HEADER.split(text)]
@@ -77,9 +81,14 @@ def _parsed(text: str) -> dict[str, Any]:
     return config
 
 
-def _complete(config: dict[str, Any], command: list[str], built_in: Mapping[str, BuiltIn]) -> None:
-    _update_command(config, command)
-    _add_to_entries(config.get("language", []), built_in)
+def _require_known_names(entries: list[Any], built_in: Mapping[str, BuiltIn]) -> None:
+    defined = {*built_in, *(entry["name"] for entry in entries if "scope" in entry)}
+    for name in (entry["name"] for entry in entries):
+        if name not in defined:
+            raise ChimeraError(
+                f"Helix knows no language '{name}', and its entry has no 'scope' to define one. "
+                f"{suggestion(name.lower(), built_in)}".rstrip()
+            )
 
 
 def _update_command(config: Mapping[str, Any], command: list[str]) -> None:
@@ -108,7 +117,7 @@ def _name_of(server: object) -> object:
 
 def _list(language: BuiltIn) -> Array:
     servers = tomlkit.array()
-    servers.extend([*copy.deepcopy(language.servers), SERVER])
+    servers.extend([*language.servers, SERVER])
     return servers
 
 

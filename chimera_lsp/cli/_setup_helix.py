@@ -43,7 +43,7 @@ def _texts(path: Path, source: Path, server_command: list[str]) -> tuple[str, st
     shipped = (source / "languages.toml").read_text(encoding="utf-8")
     try:
         before = path.read_bytes().decode() if path.exists() else ""
-        after = with_chimera(plain(before), shipped, server_command, built_in)
+        after = with_chimera(before, shipped, server_command, built_in)
     except UnicodeDecodeError:
         raise ChimeraError(f"{path} is left alone, because it is not UTF-8 text.") from None
     except ChimeraError as error:

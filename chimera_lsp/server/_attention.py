@@ -1,8 +1,8 @@
 """What the user seems to be doing: LSP reports neither the focus nor the mode."""
 
+import asyncio
 import time
 
-import anyio
 from lsprotocol import types
 
 from chimera_lsp.server._documents import Document, Documents
@@ -40,4 +40,4 @@ class Attention:
     async def pause(self) -> None:
         """Returns once no key has come for a moment."""
         while self.typing and (left := self._typed_at + _PAUSE_SECONDS - time.monotonic()) > 0:
-            await anyio.sleep(left)
+            await asyncio.sleep(left)

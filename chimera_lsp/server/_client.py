@@ -58,6 +58,8 @@ class Client:
         )
         edits = capabilities.workspace.workspace_edit if capabilities.workspace else None
         self.deletes_files = bool(edits and "delete" in (edits.resource_operations or ()))
+        actions = capabilities.text_document.code_action if capabilities.text_document else None
+        self.takes_action_literals = bool(actions and actions.code_action_literal_support)
         flags = member(capabilities.experimental, "chimera")
         self.flags = {name for name in flags if flags[name]} if isinstance(flags, dict) else set()
 

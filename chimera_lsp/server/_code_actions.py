@@ -10,7 +10,7 @@ from chimera_lsp.server._actions import HINT, Action, action, excerpt, lines_of
 from chimera_lsp.server._documents import Document, index_at
 
 _COMMENT = re.compile(
-    r"(?:(?<![^\s\ufeff])(?:[#;%*]{1,4}|--|\(\*|\{-)|//[/!]?|/\*\*?|<!--)[ \t]*chimera:(.*)",
+    r"(?:(?<![^\s\ufeff])(?:[#;%*]{1,4}|--|\(\*|\{-)|(?<!:)//[/!]?|/\*\*?|<!--)[ \t]*chimera:(.*)",
     re.IGNORECASE,
 )
 _COMMENT_END = re.compile(r"\*/|-->|\*\)|-\}")

@@ -29,6 +29,8 @@ class Diagnostics:
     def set(self, source: object, by_path: Mapping[Path, list[Diagnostic]]) -> None:
         """Replace all that one source reports."""
         earlier, self._by_source[source] = self._by_source.get(source, {}), by_path
+        if not by_path:
+            del self._by_source[source]
         for path in {*earlier, *by_path}:
             if earlier.get(path) != by_path.get(path):
                 self._publish(path)

@@ -38,8 +38,8 @@ class Outcomes:
             self._client.show_message("Working…")
         elif name == "cancel" and not result:
             self._client.show_message("Nothing is running.")
-        elif name == "respond" and not result:
-            self._client.show_message("That request is no longer open.")
+        elif name == "respond":
+            self._client.show_message("Answered." if result else "That request is no longer open.")
         elif self._client.is_helix and name == "undo" and result["conflicts"]:
             # Any other server's progress wipes a message, and the edits have just woken them.
             await self._show_page(name, result["message"])

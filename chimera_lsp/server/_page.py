@@ -45,7 +45,7 @@ class Page:
         return line + max(((h.old_end, h.new_end - h.old_end) for h in above), default=(0, 0))[1]
 
     def _comparison(self) -> tuple[list[str], list[Hunk]]:
-        if self.document is None or not self.document.is_open:
+        if self.document is None or not self.document.is_open or self.document.lines == self.lines:
             return self.lines, []
         text = self.document.text
         if self._compared is None or self._compared[0] is not text:

@@ -40,7 +40,10 @@ class PlainEditor:
                 actions.append(action("Stop the turn", "cancel"))
         elif document:
             actions += asking_actions(document, params, client.encoding)
-        return [each for each in actions if _is_wanted(each, params.context.only)]
+        wanted = [each for each in actions if _is_wanted(each, params.context.only)]
+        if client.takes_action_literals:
+            return wanted
+        return [each.get("command", each) for each in wanted]
 
 
 def _is_wanted(offered: Action, only: Sequence[str] | None) -> bool:

@@ -72,8 +72,7 @@ def _call(request: ApprovalRequest) -> str:
 def _question(question: UserQuestion) -> str:
     parts = ["# Chimera asks", question.question]
     parts.append("\n".join(f"- {choice}" for choice in question.choices or ()))
-    if question.detail:
-        parts.append(question.detail if question.kind == "plan" else fenced(question.detail))
+    parts.append(question.detail or "")
     if question.kind == "question":
         parts.append("To answer in your own words, type them on a new line.")
     return "\n\n".join(filter(None, parts)) + "\n\n"

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 import anyio
+import sniffio
 from anyio.abc import TaskGroup
 
 T = TypeVar("T")
@@ -19,6 +20,8 @@ class Tasks:
     _group: TaskGroup
 
     async def open(self) -> None:
+        # Notifications are handled outside any task, where anyio would otherwise see no loop.
+        sniffio.thread_local.name = "asyncio"
         opened = asyncio.Event()
 
         async def own() -> None:

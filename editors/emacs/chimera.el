@@ -14,8 +14,8 @@
 (defvar chimera-command '("chimera-lsp")
   "The server's program and its arguments.")
 
-(defclass chimera-server (eglot-lsp-server)
-  ((home :initform nil :documentation "The project, which the server's pages join.")))
+(defclass chimera-server (eglot-lsp-server) ()
+  :documentation "A connection to Chimera.")
 
 (defvar chimera--page-projects nil
   "Each folder of pages, with the project of the server that writes there.")
@@ -26,11 +26,8 @@ Eglot runs one server for each buffer, so this takes the place of any other."
   (interactive)
   (when-let* ((running (eglot-current-server)))
     (eglot-shutdown running))
-  (let ((project (let ((eglot-lsp-context t))
-                   (or (project-current) (cons 'transient (expand-file-name default-directory))))))
-    (eglot '(prog-mode text-mode conf-mode diff-mode) project 'chimera-server chimera-command
-           '("code" "text" "conf" "diff"))
-    (setf (slot-value (chimera--server) 'home) project)))
+  (eglot '(prog-mode text-mode conf-mode diff-mode) (eglot--current-project)
+         'chimera-server chimera-command '("code" "text" "conf" "diff")))
 
 (defun chimera--server ()
   "Return this buffer's server, which must be Chimera."
@@ -89,7 +86,7 @@ Eglot runs one server for each buffer, so this takes the place of any other."
   "Show the page at URI in the one window for SERVER's pages, without selecting it."
   (let ((file (eglot-uri-to-path uri)))
     (setf (alist-get (file-name-directory file) chimera--page-projects nil nil #'equal)
-          (slot-value server 'home))
+          (eglot--project server))
     ;; Later, because visiting a file sends requests of its own.
     (run-with-timer 0 nil #'chimera--show-page file)
     '(:success t)))

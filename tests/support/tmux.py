@@ -1,9 +1,11 @@
 """A terminal editor in a tmux server of its own, driven by keys and read from its screen."""
 
 import os
+import re
 import subprocess
 import tempfile
 import time
+from pathlib import Path
 
 from tests.cli.command_line import scripts_on_path
 from tests.support.programs import require
@@ -13,10 +15,17 @@ DEADLINE = 45
 
 def editor_environment(folder):
     """Keeps an editor away from the user's files. `chimera-lsp` is the one under test."""
+    folder.mkdir(exist_ok=True)
     kinds = ("CONFIG", "DATA", "STATE", "CACHE")
     variables = {name: value for name, value in scripts_on_path().items() if name != "TMUX"}
     variables |= {f"XDG_{kind}_HOME": str(folder / kind.lower()) for kind in kinds}
     return variables | {"HOME": str(folder), "LC_ALL": "C.UTF-8"}
+
+
+def documented(language):
+    """The first block in that language of the editors' manual."""
+    manual = (Path(__file__).parents[2] / "docs" / "editors.md").read_text()
+    return re.search(f"```{language}\n(.*?)```", manual, re.DOTALL)[1]
 
 
 class Terminal:
