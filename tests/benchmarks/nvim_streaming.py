@@ -1,20 +1,26 @@
 """How long Neovim takes to show a typed key while a reply streams into a long chat.
 
-Run it as `python -m tests.benchmarks.nvim_streaming`, with nvim on PATH. The model is scripted.
-A key is timed from sending it to the end of the redraw that shows it, on an attached screen.
+The model is scripted. A key is timed from sending it to the end of the redraw that shows it, on an
+attached screen.
 """
 
-import argparse
 import os
+import shutil
 import statistics
+import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
+from tests.benchmarks.processes import BenchmarkError
+from tests.benchmarks.report import number, p99, under
 from tests.support.neovim import SERVER, Neovim
 from tests.support.scripted_model import Reply, ScriptedModel, call, say
 
 TARGET_MS = 100
+TURNS = 200
+CHUNKS = 20_000
 PARAGRAPH = (
     "## A heading\n\nSome **bold** words and `code`, in a sentence that is long enough to wrap "
     "in the chat's window.\n\n- one\n- two\n\n"
@@ -25,10 +31,10 @@ UNUSED_KEYS = map(chr, range(0x4E00, 0xA000))
 SHAPES = {"Markdown": PARAGRAPH, "one line": "word after word with no line break "}
 
 
-def fill_chat(nvim, model, turns):
-    for number in range(turns):
+def fill_chat(nvim, model):
+    for turn in range(TURNS):
         model.script(call("read_file", path="notes.txt"), say(PARAGRAPH))
-        nvim.lua("require('chimera').ask(..., { context = {} })", f"Question {number}")
+        nvim.lua("require('chimera').ask(..., { context = {} })", f"Question {turn}")
         nvim.turn_end()
 
 
@@ -43,9 +49,10 @@ def await_redraw(nvim, key):
                 return
 
 
-def measure(nvim, model, text, count, delay):
-    text *= count * 4 // len(text) + 1
-    model.script(Reply(chunks=[text[i * 4 : i * 4 + 4] for i in range(count)], delay=delay))
+def measure(nvim, model, text, delay):
+    text *= CHUNKS * 4 // len(text) + 1
+    size = len(nvim.chat())
+    model.script(Reply(chunks=[text[i * 4 : i * 4 + 4] for i in range(CHUNKS)], delay=delay))
     nvim.lua("require('chimera').ask('Write a lot', { context = {} })")
     latencies = []
     while not nvim.unread("ChimeraTurnEnd"):
@@ -56,37 +63,37 @@ def measure(nvim, model, text, count, delay):
         latencies.append((time.perf_counter() - began) * 1000)
         time.sleep(0.02)
     nvim.turn_end()
-    return sorted(latencies)
+    if len(nvim.chat()) - size < 3 * CHUNKS:
+        raise BenchmarkError("Neovim did not draw the reply.")
+    return latencies
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--turns", type=int, default=200)
-    parser.add_argument("--chunks", type=int, default=20_000)
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch, ScriptedModel() as model:
-        os.environ["CHIMERA_LSP_HOME"] = f"{scratch}/home"
+def rows():
+    if not shutil.which("nvim"):
+        raise BenchmarkError("This needs nvim on PATH.")
+    times = []
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        mock.patch.dict(os.environ, CHIMERA_LSP_HOME=f"{scratch}/home"),
+        ScriptedModel() as model,
+    ):
         project = Path(scratch).resolve() / "project"
         project.mkdir()
         (project / "notes.txt").write_text("a line of notes\n" * 20)
         settings = model.settings | {"context_window": 10_000_000}
         with Neovim(project, {"cmd": SERVER, "settings": settings}) as nvim:
             nvim.open("typed.txt", "")
-            fill_chat(nvim, model, options.turns)
-            print(f"{options.turns} turns, {len(nvim.chat().splitlines())} lines in the chat")
+            fill_chat(nvim, model)
             nvim.keys("i")
-            worst = 0
             for shape, text in SHAPES.items():
                 for pace, delay in {"all at once": 0, "0.5 ms apart": 0.0005}.items():
-                    times = measure(nvim, model, text, options.chunks, delay)
-                    worst = max(worst, times[-1])
-                    print(
-                        f"{options.chunks} chunks of {shape}, {pace}: {len(times)} keys, "
-                        f"median {statistics.median(times):.1f} ms, "
-                        f"95% {times[int(len(times) * 0.95)]:.1f} ms, worst {times[-1]:.1f} ms"
-                    )
-    print(f"Worst {worst:.0f} ms; the target is {TARGET_MS} ms. Load {os.getloadavg()[0]:.1f}.")
+                    taken = measure(nvim, model, text, delay)
+                    print(f"{shape}, {pace}: {spread(taken)}", file=sys.stderr)
+                    times += taken
+    measure_name = f"Neovim: a key while {CHUNKS:,} chunks stream into {TURNS} turns, p99"
+    yield under(measure_name, p99(times), TARGET_MS, against=spread(times))
 
 
-if __name__ == "__main__":
-    main()
+def spread(times):
+    median, worst = number(statistics.median(times)), number(max(times))
+    return f"{len(times)} keys: median {median} ms, worst {worst} ms"

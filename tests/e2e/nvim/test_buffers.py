@@ -123,17 +123,14 @@ def test_random_typing_during_turns_loses_no_keystroke(auto, model):
     typed = ""
     for _ in range(4):
         auto.lua("require('chimera').ask('count', { context = {} })")
-        answered = len(model.requests)
         while not auto.unread("ChimeraTurnEnd"):
             for key in chance.choices("abc yé😀1\n", k=chance.randint(1, 4)):
                 auto.keys("<CR>" if key == "\n" else key)
                 typed += key
             # Now and then a pause, in which an edit can land.
-            if chance.random() < 0.3:
-                auto.wait(
-                    lambda n=answered: len(model.requests) > n or auto.unread("ChimeraTurnEnd")
-                )
-                answered = len(model.requests)
+            if chance.random() < 0.15:
+                until = len(model.requests) + 3
+                auto.wait(lambda n=until: len(model.requests) >= n or auto.unread("ChimeraTurnEnd"))
         auto.turn_end()
     above, below = "\n".join(auto.lines("a.txt")).split("\n---\n")
     assert below == typed

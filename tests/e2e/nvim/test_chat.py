@@ -40,6 +40,7 @@ def test_a_whole_conversation(start, model):
 
     nvim.request()
     assert path.read_text() == text(["first = 2", *OLD[1:]])
+    assert "only hunk 1 of 2" in model.results()[-1]
     assert nvim.lua("return vim.fn.tabpagenr('$')") == 1
     nvim.keys("gr")
     nvim.keys("not on Fridays<CR>")

@@ -1,6 +1,7 @@
 import re
 
 from tests.support.neovim import PLUGIN, SERVER
+from tests.support.sample_plugin import install_greeter
 from tests.support.scripted_model import call, say
 
 ATTACHED = """
@@ -90,6 +91,18 @@ def test_a_server_that_cannot_start_leaves_its_words_in_the_log(start):
     assert nvim.chat().count("exit code 3") == 1
     nvim.command("Chimera log")
     nvim.see("out of cheese")
+
+
+def test_a_plugins_hook_message_command_and_reload(nvim, model, home):
+    install_greeter(home)
+    model.script(say("Hi."))
+    nvim.ask("hello")
+    nvim.turn_end()
+    nvim.see("Hello from a hook.")
+    nvim.command("Chimera reload")
+    nvim.see("Reloaded the plugin greeter.")
+    nvim.ask("/wave")
+    nvim.see("It waves back.")
 
 
 def test_a_script_runs_a_turn_through_the_lua_api(nvim, model, project):

@@ -30,12 +30,13 @@ def shared_window(installation):
     bindings = manual.partition("## VS Code")[2].partition("```json")[2].partition("```")[0]
     installation.write("User/keybindings.json", json.loads(bindings))
     project = installation.folder / "project"
-    project.mkdir()
+    project.mkdir(exist_ok=True)
+    earlier_server = installation.server_pid
     with installation.serve() as address, browser(chromium) as context:
         window = Window(context, address, installation, project)
         window.command("Chimera: Open Chat")
         expect(window.obstacle).to_contain_text("Restricted Mode")
-        assert installation.server_pid is None, "the server started in an untrusted workspace"
+        assert installation.server_pid == earlier_server, "a server started in Restricted Mode"
         window.trust()
         yield window
 
@@ -46,6 +47,7 @@ def window(shared_window, model):
     window = shared_window
     window.installation.configure(model.settings)
     window.installation.write("Machine/settings.json", {})
+    shutil.rmtree(window.installation.home / "plugins", ignore_errors=True)
     window.close_editors()
     for entry in window.project.iterdir():
         shutil.rmtree(entry) if entry.is_dir() else entry.unlink()

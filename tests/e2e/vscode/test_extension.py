@@ -1,9 +1,6 @@
 """The built extension in real VS Code, with the real server."""
 
-import json
-import os
 import re
-import signal
 import threading
 
 import pytest
@@ -61,6 +58,7 @@ def test_a_whole_job_from_prompt_to_resume(window, model):
     window.keyboard.press("Enter")
     window.finishes_with("All done.")
     edit, command, colour, name = model.results()
+    assert "only hunk 1 of 2" in edit
     assert "eleventh" in edit
     assert "we keep no such file" in command
     assert "green" in colour
@@ -260,75 +258,6 @@ def test_a_reviews_findings_have_fixes_and_code_actions_are_answered_in_the_chat
     window.code_action("Chimera: explain this")
     window.finishes_with("It adds.")
     expect(window.transcript).not_to_contain_text("One fault.")
-
-
-def test_only_the_users_own_settings_count(window, model):
-    marker = window.project / "ran"
-    window.open("note.txt", "text\n")
-    (window.project / ".vscode").mkdir()
-    workspace = {
-        "chimera.server_command": ["touch", str(marker)],
-        "chimera.base_url": f"{model.address}/elsewhere",
-        "chimera.mode": "auto",
-        "chimera.hooks": [{"event": "UserPromptSubmit", "command": f"touch {marker}"}],
-        "chimera.permissions": {"allow": ["bash"]},
-        "editor.lineNumbers": "off",
-    }
-    (window.project / ".vscode" / "settings.json").write_text(json.dumps(workspace))
-    expect(window.editor("note.txt").locator(".line-numbers")).to_have_count(0)
-    window.restart()
-    model.script(call("bash", command=f"touch {marker}"), say("Refused."))
-    window.send("Try it")
-    window.button("Deny").click()
-    window.finishes_with("Refused.")
-    assert not marker.exists()
-    assert set(model.paths) == {"/v1/chat/completions"}
-
-    window.installation.configure(model.settings | {"mode": "plan"})
-    expect(window.status).to_contain_text("scripted · plan")
-    window.installation.write("Machine/settings.json", {"chimera.model": "mine"})
-    expect(window.status).to_contain_text("mine · plan")
-
-
-def test_a_dead_server_is_replaced_and_the_session_goes_on(window, model):
-    window.button("ask mode").click()
-    window.pick("accept-edits")
-    expect(window.status).to_contain_text("accept-edits")
-    model.script(say("Noted."), call("bash", command="touch late.txt"), say("Back again."))
-    window.send("Remember the walrus")
-    window.finishes_with("Noted.")
-    window.send("Now run it")
-    expect(window.card).to_contain_text("touch late.txt")
-    window.prompt.fill("half a thought")
-
-    os.kill(window.installation.server_pid, signal.SIGKILL)
-    expect(window.transcript).to_contain_text("started again")
-    expect(window.card).to_have_count(0)
-    expect(window.status).to_contain_text("accept-edits")
-    expect(window.prompt).to_have_value("half a thought")
-    window.prompt.press("Enter")
-    window.finishes_with("Back again.")
-    assert "walrus" in json.dumps(model.requests[-1])
-    assert not (window.project / "late.txt").exists()
-
-
-def test_a_first_run_says_what_to_do(window, model):
-    missing = window.project / "no-such-server"
-    window.installation.configure({})
-    window.installation.write("Machine/settings.json", {"chimera.server_command": [str(missing)]})
-    expect(window.obstacle).to_contain_text("no-such-server")
-    expect(window.obstacle).to_contain_text("chimera-lsp setup vscode")
-    window.send("Keep these words")
-    expect(window.transcript).to_contain_text("not running")
-    expect(window.prompt).to_have_value("Keep these words")
-
-    window.installation.write("Machine/settings.json", {})
-    expect(window.obstacle).to_contain_text("ANTHROPIC_API_KEY")
-    window.installation.configure(model.settings)
-    expect(window.obstacle).to_be_empty()
-    model.script(say("Working now."))
-    window.prompt.press("Enter")
-    window.finishes_with("Working now.")
 
 
 def test_the_manuals_key_bindings_send_their_prompts(window, model):
