@@ -78,6 +78,10 @@ class Conversation:
         self._next_planning = None
         self._add(record | ({"expansion": expansion} if expansion else {}), *self._told(content))
 
+    def note_queued(self, typed: str) -> None:
+        """Keep a prompt that waits for the next step, in case that step never comes."""
+        self._add({"type": "queued", "text": typed})
+
     def add_note(self, content: str) -> None:
         """Tell the model something that the user did not type."""
         self._add({"type": "note", "content": content})

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -67,6 +67,7 @@ class Session:
         self._on_job = on_job
         self._latest: tuple[Turn, Job] | None = None
         self._busy = asyncio.Lock()
+        self._is_locked = False
         self._compactions: set[anyio.CancelScope] = set()
         self._model: object = None
 
@@ -75,6 +76,10 @@ class Session:
     ) -> Job:
         """Join the running turn, or else begin one."""
         if self._latest and self._latest[0].join(prompt):
+            if self._is_locked:
+                # If nothing can be stored, the turn says so itself.
+                with suppress(ChimeraError):
+                    self.conversation.note_queued(prompt.text)
             return self._latest[1]
         run = self._new_run(current_setup)
         turn = Turn(run, prompt)
@@ -118,6 +123,10 @@ class Session:
         if self.jobs:
             return await in_thread(self.stored.transcript.unread().read)
         async with self._busy:
+            with suppress(ChimeraError):
+                if await in_thread(self.stored.undo.has_scraps):
+                    with self.stored.locked():
+                        await self.stored.undo.catch_up()
             return await self._reload()
 
     async def undo(self) -> Undone:
@@ -193,7 +202,11 @@ class Session:
                     await self._reload()
                 await self.stored.undo.catch_up()
                 self.conversation.close_open_calls()
-                yield
+                self._is_locked = True
+                try:
+                    yield
+                finally:
+                    self._is_locked = False
 
     async def _reload(self) -> list[Record]:
         conversation = Conversation(self.id, self.stored.append)

@@ -16,6 +16,7 @@ _CALL = {"id": str, "name": str, "arguments": dict, "error": str | None}
 
 TRANSCRIPT: Shapes = {
     "user": {"content": str, "typed": str, "expansion": str | None, "planning": bool},
+    "queued": {"text": str},
     "note": {"content": str},
     "assistant": {"content": str, "calls": [_CALL], "provider_state": dict | None, "tokens": int},
     "tool": {"id": str, "name": str, "content": str, "is_error": bool},

@@ -68,6 +68,11 @@ class RecordLog:
 
     def append(self, *records: Record) -> None:
         """Add records in one write. The caller holds the session's lock, and has read the file."""
+        for record in records:
+            try:
+                check_shape(record, self._shapes)
+            except ValueError as error:
+                raise ChimeraError(f"A record cannot be stored, because it {error}.") from None
         data = "".join(json.dumps(self._relative(record)) + "\n" for record in records).encode()
         size = self._known_size
         with explained(self.path, "written"):

@@ -36,7 +36,13 @@ class UndoLog:
     async def catch_up(self) -> None:
         """Call under the session's lock, before anything is recorded."""
         if self._log.is_behind and (records := await self._read()):
-            await in_thread(self._remove_scraps, records[-1])
+            for scrap in await in_thread(self._scraps, records[-1]):
+                with contextlib.suppress(OSError):
+                    scrap.unlink()
+
+    def has_scraps(self) -> bool:
+        """Whether `catch_up` may have a file to clear away. This blocks, and needs no lock."""
+        return any(self._scraps(record) for record in self._log.unread().read()[-1:])
 
     def record(self, turn_id: str, change: FileChange) -> None:
         """Call before the change is made, so that no kill can leave one that is not recorded."""
@@ -82,14 +88,16 @@ class UndoLog:
                 return undone
         return Undone()
 
-    def _remove_scraps(self, record: Record) -> None:
+    def _scraps(self, record: Record) -> list[Path]:
         """A kill in the middle of this change leaves the start of its text beside the file."""
+        scraps = []
         if record["type"] == "change" and record.get("after"):
             with contextlib.suppress(OSError, ToolError):
                 for scrap in Path(record["path"]).parent.glob(".chimera-*.tmp"):
                     meant = self._texts.get(record["after"]).encode("utf-8", "surrogateescape")
                     if scrap.is_file() and meant.startswith(scrap.read_bytes()):
-                        scrap.unlink()
+                        scraps.append(scrap)
+        return scraps
 
     async def _read(self) -> list[Record]:
         # A reader of its own, because a cancel leaves its thread running.

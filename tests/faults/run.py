@@ -53,17 +53,29 @@ class FaultRun:
         """One turn for each item of `faults`."""
         self._write_guard()
         await self._connect({})
+        # Beside the turns, because waiting for a server also waits for whatever holds its pipes.
+        watching = asyncio.create_task(self._watch_leftovers())
         try:
             await self._begin_session()
             for self._number, fault in enumerate(faults, start=1):
                 await self._checked_turn(fault)
                 on_turn()
-            self._leftovers.children_of(self._editor.process.pid)
         finally:
-            await self._editor.disconnect()
+            await self._end_server(self._editor.disconnect)
+            while self._leftovers.doomed:
+                await asyncio.sleep(0.05)
+            watching.cancel()
+
+    async def _end_server(self, how):
+        self._leftovers.children_of(server := self._editor.process.pid)
+        self._leftovers.in_project(but=server)
+        await how()
+        self.counts["errors in the server's log"] += self._editor.log.count("ERROR ")
         self._leftovers.in_project(but=None)
-        while self._leftovers.doomed:
-            await asyncio.sleep(0.05)
+
+    async def _watch_leftovers(self):
+        while True:
+            await asyncio.sleep(0.1)
             self._note("leftover processes", self._leftovers.overdue())
 
     async def _checked_turn(self, fault):
@@ -79,7 +91,6 @@ class FaultRun:
         self._note("lost text", self._files.lost_text())
         self._note("unapproved changes", self._files.unapproved_changes())
         self._leftovers.in_project(but=self._editor.process.pid)
-        self._note("leftover processes", self._leftovers.overdue())
         for record in (self._model.rejections, self._model.requests, self._model.raw_requests):
             record.clear()
         if problem or self._number % _TURNS_PER_SESSION == 0:
@@ -100,6 +111,7 @@ class FaultRun:
             await self._react(method, params)
             due -= 1
             is_asleep = method == "chimera/toolOutput" and "asleep" in params["text"]
+            self.counts["hung commands"] += is_asleep
             if (due == 0 or is_asleep) and fault in ("cancel", "kill", "reload"):
                 await asyncio.sleep(random.uniform(0, 0.004))
                 if fault == "kill":
@@ -175,10 +187,8 @@ class FaultRun:
         self._session_id = (await self._editor.execute("chimera.session.new"))["sessionId"]
 
     async def _restart(self):
-        old = self._editor
-        self._leftovers.children_of(old.process.pid)
-        await old.kill()
-        await self._connect(old.buffers)
+        await self._end_server(self._editor.kill)
+        await self._connect(self._editor.buffers)
 
     async def _connect(self, buffers):
         editor = Editor([self._project], prompts=False, encoding=self._encoding)

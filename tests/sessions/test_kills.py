@@ -48,6 +48,7 @@ def recover(connect, begun, model, project):
         for path in buffers:
             editor.open(path, begun.buffers[path])
         assert await prompts_in(editor, begun.session_id) == list(prompts)
+        assert list(project.glob(".chimera-*")) == []
         await turn(editor, model, prompt="Third.")
         assert editor.sent("chimera/toolBegin") == []
         results = model.results()[1:]

@@ -9,6 +9,7 @@ import threading
 
 import pytest
 
+from chimera_lsp._errors import ChimeraError
 from chimera_lsp.agent._conversation import Conversation
 from chimera_lsp.sessions._store import SessionStore
 from tests.sessions.support import (
@@ -162,6 +163,13 @@ async def test_cut_at_any_byte_at_all(connect, model, home, project):
         again = Conversation(session_id)
         again.replay(stored.transcript.unread().read())
         assert again.messages == conversation.messages
+
+
+def test_a_record_that_would_not_open_is_never_written(project):
+    stored = SessionStore(project).create()
+    with stored.locked(), pytest.raises(ChimeraError, match="'dollars'"):
+        stored.append({"type": "note", "content": "Fine."}, {"type": "cost", "dollars": "1"})
+    assert not stored.exists
 
 
 def without_line(part):

@@ -42,6 +42,7 @@ async def test_a_prompt_joins_the_running_turn_at_its_next_step(editor, model, r
     assert [m["content"] for m in model.requests[1]["messages"][-2:]] == ["Second.", "Third."]
     assert [each["prompt"] for each in editor.sent("chimera/promptJoined")] == ["Second.", "Third."]
     assert await prompts_in(editor, started["sessionId"]) == ["First.", "Second.", "Third."]
+    assert "Not sent" not in str(await resume(editor, started["sessionId"]))
 
 
 async def test_a_prompt_that_a_cancel_overtakes_is_given_back(editor, model):
@@ -51,6 +52,14 @@ async def test_a_prompt_that_a_cancel_overtakes_is_given_back(editor, model):
     await turn(editor, model, prompt="Third.")
     assert "before this was sent: Second." in editor.notices()
     assert "Second." not in last_request(model)
+
+
+async def test_a_prompt_that_a_kill_overtakes_is_in_the_transcript(connect, editor, model):
+    started, _ = await held(editor, model, LOOK)
+    await editor.start("Second.")
+    await editor.kill()
+    messages = (await resume(await connect(), started["sessionId"]))["messages"]
+    assert messages[-1] == {"role": "note", "content": "[Not sent to the model: Second.]"}
 
 
 async def test_max_steps_ends_a_turn_that_can_be_continued(connect, model):

@@ -44,8 +44,11 @@ async def resume(host: Host, params: SessionParams) -> dict[str, Any]:
 
 
 def _transcript(records: list[Record]) -> Iterator[dict[str, Any]]:
-    for record in records:
+    unsent = _unsent(records)
+    for index, record in enumerate(records):
         match record["type"]:
+            case "queued" if index in unsent:
+                yield {"role": "note", "content": f"[Not sent to the model: {record['text']}]"}
             case "user":
                 yield {"role": "user", "content": record["typed"]}
             case "assistant":
@@ -67,6 +70,17 @@ def _transcript(records: list[Record]) -> Iterator[dict[str, Any]]:
                 yield {"role": "note", "content": record["content"]}
             case "compaction":
                 yield {"role": "note", "content": "[The conversation was compacted here.]"}
+
+
+def _unsent(records: list[Record]) -> set[int]:
+    """The places of the prompts that waited for a step which never came."""
+    waiting: dict[str, list[int]] = {}
+    for index, record in enumerate(records):
+        if record["type"] == "queued":
+            waiting.setdefault(record["text"], []).append(index)
+        elif record["type"] == "user" and waiting.get(record["typed"]):
+            waiting[record["typed"]].pop()
+    return {index for places in waiting.values() for index in places}
 
 
 @command("session.compact", SessionParams, from_words="sessionId")

@@ -1,0 +1,69 @@
+"""fixtures/v1 was stored by the server, from a scripted model. It must open, unedited, for ever."""
+
+import hashlib
+import json
+import shutil
+import stat
+from pathlib import Path
+
+import pytest
+
+from chimera_lsp.sessions._format import CHANGES, FORMAT, TRANSCRIPT
+from tests.sessions.support import AUTO, contents, last_request, prompts_in, resume, turn, undo
+from tests.support.scripted_model import call
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+@pytest.fixture
+async def editor(connect, home, project):
+    """The fixture's session and files, in the place where version 1 keeps them."""
+    digest = hashlib.sha256(bytes(project)).hexdigest()[:16]
+    shutil.copytree(FIXTURES / "v1", home / f"data/projects/{digest}/sessions/v1")
+    files = {"sub/menu.txt": b"caf\xe9\r\nprice=2\r\n", "docs/new.txt": b"new\n"}
+    for name, content in {**files, "notes.txt": b"mine\n"}.items():
+        (project / name).parent.mkdir(exist_ok=True)
+        (project / name).write_bytes(content)
+    return await connect(AUTO)
+
+
+async def test_a_version_1_session_lists_resumes_and_goes_on(editor, model, project):
+    (listed,) = await editor.execute("chimera.session.list")
+    assert (listed["sessionId"], listed["title"]) == ("v1", "Plan the café's changes.")
+    assert (await prompts_in(editor, "v1"))[1::4] == ["/raise 2", "Build it."]
+    transcript = await resume(editor, "v1")
+    assert transcript["todos"] == [{"text": "Print the menu.", "status": "pending"}]
+    assert transcript["messages"][-1]["content"] == "[Not sent to the model: Then test it.]"
+
+    (project / "docs/new.txt").write_text("mine\n")
+    writes = (call("write_file", path=p, content="x") for p in ("docs/new.txt", "sub/menu.txt"))
+    await turn(editor, model, *writes)
+
+    interrupted, refused, written = model.results()[-3:]
+    assert "interrupted" in interrupted
+    assert "changed since you read it" in refused
+    assert written == "Edited sub/menu.txt."
+    for kept in ("The price is now 2.", "Keep lines short.", "undid one turn", "Build it."):
+        assert last_request(model).count(kept) == 1
+
+
+async def test_version_1_changes_are_undone(editor, project):
+    steps = [await undo(editor) for _ in range(3)]
+    assert steps == [(["new.txt", "old.sh"], []), (["menu.txt"], []), ([], [])]
+    assert contents(project) == {
+        "sub/menu.txt": b"caf\xe9\r\nprice=1\r\n",
+        "old.sh": b"echo old\n",
+        "notes.txt": b"mine\n",
+    }
+    assert stat.S_IMODE((project / "old.sh").stat().st_mode) == 0o750
+    assert not (project / "docs").exists()
+
+
+@pytest.mark.parametrize(("name", "shapes"), [("transcript", TRANSCRIPT), ("changes", CHANGES)])
+def test_every_type_of_record_has_a_fixture_and_is_documented(name, shapes):
+    lines = (FIXTURES / f"v{FORMAT}/{name}.jsonl").read_text().splitlines()
+    assert {json.loads(line)["type"] for line in lines[1:]} == shapes.keys()
+    manual = (Path(__file__).parents[2] / "docs/sessions.md").read_text()
+    for kind, fields in shapes.items():
+        (row,) = (line for line in manual.splitlines() if line.startswith(f"| `{kind}` |"))
+        assert all(f"`{field}`" in row for field in fields)
