@@ -47,10 +47,11 @@ def _ask(title: str, kind: str, prompt: str, document: Document, lines: range) -
 
 
 def _comment_actions(document: Document, lines: range) -> Iterator[Action]:
-    for number, line in enumerate(
-        document.lines[lines.start : lines[:_LINES_SEARCHED].stop], lines.start
-    ):
-        found = _COMMENT.search(line, 0, _COLUMNS_SEARCHED)
+    searched = document.lines[lines.start : lines[:_LINES_SEARCHED].stop]
+    for number, line in enumerate(searched, lines.start):
+        head = line[:_COLUMNS_SEARCHED]
+        # The plain test is there for speed.
+        found = "chimera:" in head.lower() and _COMMENT.search(head)
         if found and (wish := _without_comment_end(line[found.start(1) :], found[0])):
             prompt = f"Do what the `chimera:` comment asks, then remove that comment: {wish}"
             kind = "refactor.rewrite"
