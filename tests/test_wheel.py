@@ -87,9 +87,9 @@ def test_a_fresh_install_does_the_main_job(source, tmp_path, home, project, mode
 
 ASK_IN_NEOVIM = """
 require("chimera").ask("Hello", { on_done = function(problem, result)
-  local server = vim.lsp.get_clients()[1].config.cmd[1]
+  vim.schedule(function() vim.cmd("qa!") end)
+  local server = require("chimera._config").command()[1]
   io.write(vim.json.encode({ server, problem or result.output }))
-  vim.cmd("qa!")
 end })
 """
 
