@@ -67,6 +67,9 @@ async def connect(project, model):
     for editor in editors:
         await editor.disconnect()
     assert [editor.faults for editor in editors] == [[]] * len(editors)
+    # The server survives its own faults, so only its log tells of them.
+    assert not any("ERROR chimera_lsp.server._features" in editor.log for editor in editors)
+    assert not any("Background work failed" in editor.log for editor in editors)
 
 
 @pytest.fixture
