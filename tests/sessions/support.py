@@ -10,6 +10,7 @@ from tests.support.editor import until
 from tests.support.scripted_model import call, say
 
 AUTO = {"mode": "auto"}
+WRITE = call("write_file", path="a", content="a\n")
 
 
 def edit(path, old, new):
@@ -32,6 +33,10 @@ async def refusal(answer):
 
 async def resume(editor, session_id):
     return await editor.execute("chimera.session.resume", {"sessionId": session_id})
+
+
+async def titles(editor):
+    return [each["title"] for each in await editor.execute("chimera.session.list")]
 
 
 async def prompts_in(editor, session_id):

@@ -6,6 +6,7 @@ import pytest
 
 from tests.sessions.support import (
     AUTO,
+    WRITE,
     contents,
     edit,
     install,
@@ -18,7 +19,6 @@ from tests.support.editor import until
 from tests.support.git import commit_all
 from tests.support.scripted_model import Reply, call, calls, say
 
-WRITE = call("write_file", path="a", content="a\n")
 LOOK = call("list_files")
 
 
