@@ -68,6 +68,8 @@ class ChatReply(Reply):
             self._read_delta(choice.get("delta") or choice.get("message") or {})
             if finish:
                 self.stop_reason = _STOP_REASONS.get(finish, "end")
+            elif choice.get("message") and "delta" not in choice:
+                self.stop_reason = "end"  # A reply that is not streamed is whole.
 
     def _read_delta(self, delta: dict[str, Any]) -> None:
         for name in ("reasoning_content", "reasoning"):

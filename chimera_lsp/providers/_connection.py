@@ -146,14 +146,36 @@ class _Bounded(httpx.AsyncByteStream):
 async def sent_events(response: httpx.Response) -> AsyncGenerator[str, None]:
     """The data of each server-sent event. A server that does not stream gives its body as one."""
     if "text/event-stream" not in response.headers.get("content-type", ""):
-        await response.aread()
-        yield response.text
+        async with aclosing(_unlabelled_events(response)) as events:
+            async for data in events:
+                yield data
         return
     async with aclosing(EventSource(response).aiter_sse()) as source:
         async for event in source:
             cast(_Bounded, response.stream).unparsed = 0
             if event.data and event.event != "ping":
                 yield event.data
+
+
+async def _unlabelled_events(response: httpx.Response) -> AsyncGenerator[str, None]:
+    """Hand-made servers often stream without saying so, with one line to an event."""
+    rest, is_stream = "", False
+    async for text in response.aiter_text():
+        rest += text
+        if is_stream := is_stream or rest.lstrip().startswith(("data:", "event:", ":")):
+            *lines, rest = rest.split("\n")
+            for line in lines:
+                cast(_Bounded, response.stream).unparsed = 0
+                if data := _data_in(line):
+                    yield data
+    if not is_stream:
+        yield rest
+    elif _data_in(rest).endswith(("}", "[DONE]")):
+        yield _data_in(rest)
+
+
+def _data_in(line: str) -> str:
+    return line[len("data:") :].strip() if line.startswith("data:") else ""
 
 
 async def json_lines(response: httpx.Response) -> AsyncGenerator[str, None]:

@@ -184,3 +184,18 @@ async def test_a_server_that_does_not_stream(model, connect):
     choice = {"message": {"content": "Whole."}, "finish_reason": "stop"}
     model.script(Reply(body={"choices": [choice]}))
     assert (await ask(connect())).content == "Whole."
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        'data: {"choices": [{"delta": {"content": "Hi"}}]}\n\ndata: [DONE]\n\n',
+        ': hello\r\ndata:{"choices": [{"delta": {"content": "Hi"}}]}\r\ndata:[DONE]',
+        'data: {"choices": [{"delta": {"content": "Hi"}, "finish_reason": "stop"}]}',
+        '{"choices":\n[{"message": {"content": "Hi"}}]}',
+    ],
+)
+async def test_a_hand_made_server_that_labels_nothing(model, connect, body):
+    pieces = [body[i : i + 3].encode() for i in range(0, len(body), 3)]
+    model.script(Reply(body=pieces, headers={"content-type": "text/plain"}))
+    assert (await ask(connect())).content == "Hi"
