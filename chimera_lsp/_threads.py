@@ -51,7 +51,13 @@ async def call_user_code(function: Callable[..., Any], /, *args: Any, **kwargs: 
             return await function(*args, **kwargs)
         result = await in_thread(function, *args, **kwargs)
         return await result if inspect.isawaitable(result) else result
-    except SystemExit as error:
+    except (Exception, GeneratorExit):
+        raise
+    except BaseException as error:
+        # Awaiting a cancelled task of its own raises CancelledError too, though nobody cancels us.
+        task = asyncio.current_task()
+        if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
+            raise
         raise _as_ordinary(error) from error
 
 
@@ -61,7 +67,7 @@ def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
     On a thread that `in_thread` started, it runs on the loop that started the thread, which owns
     the editor's buffers and the open connections.
     """
-    if _on_event_loop():
+    if on_event_loop():
         return _start(lambda: asyncio.run(coroutine)).result()
     owner = _owner.get(None)
     if owner is not None and owner.is_running():
@@ -69,7 +75,7 @@ def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
     return asyncio.run(coroutine)
 
 
-def _on_event_loop() -> bool:
+def on_event_loop() -> bool:
     try:
         asyncio.get_running_loop()
     except RuntimeError:

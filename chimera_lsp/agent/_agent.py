@@ -16,6 +16,7 @@ from chimera_lsp.env import Environment, LocalEnvironment
 from chimera_lsp.hooks.emitter import HookEmitter
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.permissions import Permissions
+from chimera_lsp.providers._checks import check_properties
 from chimera_lsp.providers.base import Provider
 from chimera_lsp.tools import AGENT_TOOLS
 from chimera_lsp.tools._tool import Tool, tool
@@ -49,6 +50,7 @@ class Agent:
         tools: Iterable[Tool | Callable[..., Any]] | None = None,
         loop: ReAct | None = None,
     ) -> None:
+        _require("provider", provider, Provider, "create_provider()")
         self.provider = provider
         given = AGENT_TOOLS if tools is None else tools
         self.tools = [each if isinstance(each, Tool) else tool(each) for each in given]
@@ -69,6 +71,10 @@ class Agent:
     async def async_run(self, task: str, env: Environment | None = None) -> AgentResult:
         env = env or LocalEnvironment(".")
         config = self.loop.config
+        _require("env", env, Environment, "LocalEnvironment(folder)")
+        if config.permissions is not None:
+            _require("permissions", config.permissions, Permissions, 'Permissions("ask")')
+        check_properties(self.provider, type(self.provider).__name__)
         setup = Setup(
             provider=self.provider,
             tools={each.name: each for each in self.tools},
@@ -86,3 +92,11 @@ class Agent:
         result = await Turn(run, Prompt(task)).complete()
         await run.emit(HookEvent.SESSION_END, reason="finished")
         return result
+
+
+def _require(name: str, value: object, kind: type, example: str) -> None:
+    if not isinstance(value, kind):
+        raise TypeError(
+            f"{name} takes an instance of {kind.__name__}, such as {example}, "
+            f"not {type(value).__name__}."
+        )

@@ -1,5 +1,6 @@
 """What the parts of a running turn share."""
 
+import math
 import uuid
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
@@ -147,6 +148,8 @@ class Run:
 
     def charge(self, usage: dict[str, int]) -> None:
         cost = self.setup.provider.cost(usage)
+        if not (isinstance(cost, int | float) and math.isfinite(cost)):
+            cost = None  # A plugin's provider may return anything.
         self.tally.cost += cost or 0.0
         outermost = self
         while outermost.parent:

@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Protocol
 
-from chimera_lsp._threads import run_sync
+from chimera_lsp._errors import ChimeraError
+from chimera_lsp._threads import on_event_loop, run_sync
 from chimera_lsp.env._environment import Environment
 
 
@@ -33,10 +34,12 @@ class CommandContext(ABC):
 
     def ask(self, question: str, choices: Sequence[str] | None = None) -> str:
         """Ask the user, and wait for the answer."""
+        _require_own_thread("ask")
         return run_sync(self.async_ask(question, choices))
 
     def run(self, prompt: str) -> RunResult:
         """Run a turn of the agent in this session, and wait for its end."""
+        _require_own_thread("run")
         return run_sync(self.async_run(prompt))
 
     @abstractmethod
@@ -48,3 +51,10 @@ class CommandContext(ABC):
     @abstractmethod
     def notify(self, text: str) -> None:
         """Show the user a line of text."""
+
+
+def _require_own_thread(method: str) -> None:
+    if on_event_loop():
+        raise ChimeraError(
+            f"In an async function, {method}() would freeze the server. Await async_{method}()."
+        )

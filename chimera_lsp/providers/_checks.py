@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, get_args
 
-from chimera_lsp._errors import ProviderError
+from chimera_lsp._errors import ProviderError, describe
 from chimera_lsp._limits import MIB, REPLY_CHARS
 from chimera_lsp._messages import Message, Response, StopReason, ToolCall
 
@@ -60,6 +60,24 @@ def checked_response(result: object, history: list[Message], provider: str) -> R
         tool_calls=with_unique_ids(result.tool_calls or (), history),
         usage={"input_tokens": 0, "output_tokens": 0} | counts,
     )
+
+
+def check_properties(provider: Any, name: str) -> None:
+    """They are read on the event loop at every step, where a surprise would break the session."""
+    try:
+        window, model = provider.context_window, provider.model_name
+        bool(provider.supports_tool_use)
+    except Exception as error:
+        raise ProviderError(
+            f"A property of the provider {name} failed. {describe(error)}"
+        ) from None
+    if not (isinstance(window, int) and window > 0):
+        raise ProviderError(
+            f"The provider {name} has the context_window {window!r:.80}. "
+            "It must be a whole number of tokens above 0."
+        )
+    if not isinstance(model, str | None):
+        raise ProviderError(f"The provider {name} has a model_name that is not a string.")
 
 
 def _problem(response: Any) -> str | None:

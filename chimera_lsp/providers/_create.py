@@ -11,6 +11,7 @@ from chimera_lsp._validation import suggestion
 from chimera_lsp.auth._keys import stored_key
 from chimera_lsp.auth.manager import AuthManager
 from chimera_lsp.providers._address import Address
+from chimera_lsp.providers._checks import check_properties
 from chimera_lsp.providers._failures import from_exception
 from chimera_lsp.providers._managed import ManagedProvider
 from chimera_lsp.providers.base import Provider
@@ -157,10 +158,12 @@ def _build(name: str, choice: _Choice, auth: AuthManager | None) -> Provider:
         return provider
 
     if auth and auth.has(name) and not choice.api_key:
-        return ManagedProvider(name, build, auth, choice.context_window)
-    provider = build(_key(name, choice))
-    if choice.context_window and provider.context_window != choice.context_window:
-        return ManagedProvider(name, lambda _: provider, None, choice.context_window)
+        provider: Provider = ManagedProvider(name, build, auth, choice.context_window)
+    else:
+        provider = built = build(_key(name, choice))
+        if choice.context_window and built.context_window != choice.context_window:
+            provider = ManagedProvider(name, lambda _: built, None, choice.context_window)
+    check_properties(provider, f"'{name}'")
     return provider
 
 

@@ -36,7 +36,17 @@ def serve(client_pid: int | None = None) -> NoReturn:
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     # pygls logs a traceback for each error response, and a line for each unknown method.
     logging.getLogger("pygls").setLevel(logging.CRITICAL)
-    asyncio.run(_serve(stdio, client_pid))
+    loop = asyncio.new_event_loop()
+    asyncio.set_event_loop(loop)
+    serving = loop.create_task(_serve(stdio, client_pid))
+    while True:
+        try:
+            loop.run_until_complete(serving)
+        except (SystemExit, KeyboardInterrupt):
+            # asyncio lets these through from any task or callback, a plugin's too.
+            if serving.done():
+                raise
+            logging.getLogger(__name__).exception("A plugin tried to end the server")
 
 
 async def _serve(stdio: Stdio, client_pid: int | None) -> NoReturn:
