@@ -1,12 +1,17 @@
 """Publish and subscribe, for watching an agent from outside."""
 
+import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from typing import Any
+
+from chimera_lsp._threads import on_event_loop, run_sync
 
 __all__ = ["EventBus"]
 
 _log = logging.getLogger(__name__)
+# The event loop holds its tasks weakly.
+_running: set[asyncio.Task[object]] = set()
 
 
 class EventBus:
@@ -31,9 +36,20 @@ class EventBus:
         for wanted, handler in list(self._subscriptions.values()):
             if _matches(wanted, event):
                 try:
-                    handler(event)
-                except Exception:
+                    if asyncio.iscoroutine(result := handler(event)):
+                        _finish(result)
+                except (Exception, SystemExit, asyncio.CancelledError):
                     _log.exception("A listener failed on %s", type(event).__name__)
+
+
+def _finish(listening: Coroutine[Any, Any, object]) -> None:
+    """An async handler runs beside the agent, or to its end where there is no event loop."""
+    if not on_event_loop():
+        run_sync(listening)
+        return
+    task = asyncio.create_task(listening)
+    _running.add(task)
+    task.add_done_callback(_running.discard)
 
 
 def _matches(wanted: type | str, event: object) -> bool:

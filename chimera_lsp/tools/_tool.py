@@ -18,7 +18,7 @@ from chimera_lsp._errors import ToolError
 from chimera_lsp._messages import ToolSpec
 from chimera_lsp._threads import call_user_code
 from chimera_lsp._validation import explain
-from chimera_lsp.env._environment import Environment
+from chimera_lsp.env import Environment, LocalEnvironment
 from chimera_lsp.tools._context import ToolContext
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -136,7 +136,7 @@ def _from_function(function: Callable[..., Any], read_only: bool) -> Tool:
     for parameter in inspect.signature(function).parameters.values():
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             raise TypeError(f"{name}: a model passes arguments by name, so {parameter} cannot be.")
-        if hints.get(parameter.name) is Environment:
+        if hints.get(parameter.name) in (Environment, LocalEnvironment):
             wants_environment.append(parameter.name)
         else:
             default = ... if parameter.default is parameter.empty else parameter.default
@@ -148,7 +148,9 @@ def _from_function(function: Callable[..., Any], read_only: bool) -> Tool:
             result = await call_user_code(function, **dict(arguments), **supplied)
             if isinstance(result, str):
                 return result
-            return "Done." if result is None else json.dumps(result, default=str)
+            if result is None:
+                return "Done."
+            return json.dumps(result, default=str, ensure_ascii=False)
 
         return Action("read" if read_only else "other", run)
 

@@ -4,7 +4,7 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel
 
-from chimera_lsp import tool
+from chimera_lsp import LocalEnvironment, tool
 from chimera_lsp.env import Environment
 from tests.support.scripted_model import call
 
@@ -76,3 +76,13 @@ def test_a_function_that_cannot_be_a_tool_is_refused():
         tool(lambda: None)
     with pytest.raises(TypeError, match="by name"):
         tool(spread)
+
+
+def test_the_environment_may_be_annotated_as_local_and_results_keep_their_accents(agent, project):
+    @tool
+    def where(env: LocalEnvironment):
+        """Name the folder."""
+        return {"é": env.workdir.name}
+
+    agent.tools = [where]
+    assert agent.result(call("where")) == '{"é": "project"}'

@@ -1,3 +1,4 @@
+import asyncio
 import threading
 
 import anyio
@@ -83,3 +84,30 @@ def test_the_event_bus_gets_every_message():
     wire.send(StepBegin(2))
     assert everything == by_base == [TurnBegin("t"), StepBegin(1), StepBegin(2)]
     assert steps == [StepBegin(1)]
+
+
+@pytest.mark.parametrize("error", [SystemExit, asyncio.CancelledError])
+def test_nor_does_one_that_exits_or_was_cancelled(error):
+    def listen(message):
+        raise error
+
+    wire, seen = Wire(), []
+    wire.on_message(listen)
+    wire.on_message(seen.append)
+    wire.send(StepBegin(1))
+    assert seen == [StepBegin(1)]
+
+
+def test_an_async_listener_hears_and_answers():
+    wire, seen = Wire(), []
+
+    async def listen(message):
+        await asyncio.sleep(0)
+        seen.append(type(message))
+        if isinstance(message, UserQuestion):
+            wire.respond(UserAnswer(message.request_id, "yes"))
+
+    wire.on_message(listen)
+    wire.send(StepBegin(1))
+    assert wire.request(UserQuestion("Well?")).answer == "yes"
+    assert seen == [StepBegin, UserQuestion]
