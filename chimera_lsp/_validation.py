@@ -23,6 +23,8 @@ def explain(error: ValidationError, model: type[BaseModel]) -> str:
             sentences.append(f"'{field}' is not a field. {suggestion(field, names)}")
         elif problem["type"] == "missing":
             sentences.append(f"'{field}' is missing.")
+        elif problem["type"] == "model_type":
+            sentences.append(f"'{field}' must be an object.")
         else:
             sentences.append(f"'{field}': {problem['msg'].removeprefix('Value error, ')}.")
     return " ".join(sentences)

@@ -1,6 +1,7 @@
 """Every repair to pygls, in one place. tests/server/test_protocol.py holds each of them."""
 
 import asyncio
+import contextlib
 import itertools
 import json
 from collections.abc import Callable
@@ -81,7 +82,7 @@ class Protocol(LanguageServerProtocol):
         generic = JsonRPCNotification if request_id is None else JsonRPCRequestMessage
         try:
             if (known := self.get_message_type(method)) is not None:
-                message = self._converter.structure(data, known)
+                message = self._structured(data, known)
             else:
                 message = self._converter.structure({"params": None, **data}, generic)
         except Exception as error:
@@ -94,6 +95,30 @@ class Protocol(LanguageServerProtocol):
         for key in [key for key, future in self._request_futures.items() if future.done()]:
             del self._request_futures[key]
         return None
+
+    def _structured(self, data: dict[str, Any], kind: type) -> Any:
+        """Clients write null for what is absent, and newer ones offer what lsprotocol lacks."""
+        with contextlib.suppress(Exception):
+            return self._converter.structure(data, kind)
+        if data["method"] == types.TEXT_DOCUMENT_DID_CHANGE:
+            data = json.loads(json.dumps(data), object_hook=_without_nulls)
+        elif data["method"] == types.INITIALIZE:
+            with contextlib.suppress(AttributeError, LookupError, TypeError):
+                self._drop_unknown(data["params"]["capabilities"])
+        return self._converter.structure(data, kind)
+
+    def _drop_unknown(self, capabilities: dict[str, Any]) -> None:
+        for name, group in capabilities.items():
+            for key in list(group) if isinstance(group, dict) else ():
+                try:
+                    self._converter.structure({name: {key: group[key]}}, types.ClientCapabilities)
+                except Exception:
+                    del group[key]
+
+    def _send_response(self, msg_id: Any, result: Any = None, error: Any = None) -> None:
+        if error is not None:
+            error.data = None  # pygls puts a traceback there.
+        super()._send_response(msg_id, result, error)
 
     def _take_answer(self, data: dict[str, Any]) -> None:
         answer = self._answers.pop(data.get("id"), None)
@@ -120,3 +145,7 @@ class Protocol(LanguageServerProtocol):
         # An edit must arrive exactly, even in the file where the user keeps a key.
         is_edit = isinstance(data, dict) and data.get("method") == types.WORKSPACE_APPLY_EDIT
         self.send_body((body if is_edit else redact(body)).encode(errors="replace"))
+
+
+def _without_nulls(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}

@@ -123,6 +123,8 @@ def _explain(problem: ErrorDetails) -> str:
         return f"'{key}' is not a setting. {suggestion(str(location[-1]), _keys_beside(location))}"
     if problem["type"] == "missing":
         return f"'{key}' is missing."
+    if problem["type"] == "model_type":
+        return f"'{key}' must be a table of settings."
     if problem["type"] == "string_pattern_mismatch":
         return f"'{key}' must be an address that begins with http:// or https://."
     return f"'{key}': {problem['msg'].removeprefix('Value error, ')}."

@@ -88,6 +88,33 @@ def test_a_malformed_notification_is_shown(raw):
     assert "Bad parameters for textDocument/didOpen" in shown["params"]["message"]
 
 
+def test_a_newer_client_that_writes_null_for_what_is_absent(raw, model, project):
+    client, uri = raw(), (project / "a.txt").as_uri()
+    capabilities = {
+        "workspace": {"workspaceEdit": {"resourceOperations": ["copy"]}},
+        "textDocument": {"documentSymbol": {"symbolKind": {"valueSet": [1, 99]}}},
+        "general": {"positionEncodings": ["utf-8"]},
+    }
+    answer = client.initialize(capabilities=capabilities, initializationOptions=model.settings)
+    assert answer["result"]["capabilities"]["positionEncoding"] == "utf-8"
+    document = {"uri": uri, "languageId": "text", "version": 1, "text": "old"}
+    client.send("textDocument/didOpen", {"textDocument": document})
+    changes = [{"range": None, "rangeLength": None, "text": "typed"}]
+    document = {"uri": uri, "version": 2}
+    client.send("textDocument/didChange", {"textDocument": document, "contentChanges": changes})
+    model.script(say("Yes."))
+
+    client.execute("chimera.run", {"prompt": "Go.", "context": [{"uri": uri}], "wait": True})
+
+    assert "typed" in model.requests[0]["messages"][-1]["content"]
+
+
+def test_an_internal_error_holds_no_traceback(raw):
+    sabotage = "from chimera_lsp.server import _client, _main; del _client.member; _main.serve()"
+    error = raw(command=[sys.executable, "-c", sabotage]).initialize()["error"]
+    assert (error["code"], error.get("data")) == (-32603, None)
+
+
 def test_bad_arguments_name_the_field_and_are_never_coerced(raw):
     client = raw()
     client.initialize()
@@ -98,6 +125,7 @@ def test_bad_arguments_name_the_field_and_are_never_coerced(raw):
         ("chimera.run", [{"prompt": "x" * (_limits.PROMPT_CHARS + 1)}], "prompt"),
         ("chimera.run", [{"prompt": "Hi", "context": [{"uri": "ftp://x"}]}], "context"),
         ("chimera.run", [{"prompt": "Hi", "sessionId": "../x"}], "sessionId"),
+        ("chimera.run", [{"prompt": "Hi", "context": ["a.py"]}], "'context.0' must be an object"),
         ("chimera.run", [7], "JSON object"),
         ("chimera.respond", [{"requestId": "x", "approved": "no"}], "approved"),
         ("chimera.rnu", [], "chimera.run"),
