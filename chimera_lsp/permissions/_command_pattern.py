@@ -66,6 +66,11 @@ class CommandPattern:
             return False
         return all(p.fits_strictly(word) for p, word in zip(self._words, command, strict=False))
 
+    def left_open(self, command: Command) -> list[Word]:
+        """The arguments of an allowed command that the pattern does not spell out."""
+        spelled = {index for index, pattern in enumerate(self._words) if not pattern.is_wild}
+        return [word for index, word in enumerate(command) if index and index not in spelled]
+
     def catches(self, command: Command, *, guessing: bool = False) -> bool:
         """Whether it is this command, from any folder and with its options in any order.
 

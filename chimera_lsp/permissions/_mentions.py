@@ -5,7 +5,7 @@ import fnmatch
 import itertools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from chimera_lsp.permissions._path_pattern import real_path
@@ -19,6 +19,7 @@ _LONGEST_PATH = 1024
 _ONLY_PRINT = {"echo", "printf"}
 _ONLY_READ = {"cat", "cd", "diff", "du", "file", "grep", "head", "ls", "rg", "stat", "tail", "wc"}
 _ONLY_READ |= {"test", "git blame", "git diff", "git log", "git show", "git status"}
+_DEVICES = {"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/zero", "/dev/urandom"}
 # As in `--file=x`, `if=x`, `HEAD:x` and `@x`.
 _LEAD_IN = re.compile(r"^[^=:@]*[=:@]@?")
 
@@ -42,15 +43,34 @@ def mentions(script: Script, workdir: str) -> Iterator[Mention]:
         # What is printed may be a name for `xargs` to pass on.
         if program_of(command) not in _ONLY_PRINT or script.wrapped:
             may_write = _may_write(command)
-            words.update((word, may_write) for word in command[1:])
-            words.update(
-                (Word(_LEAD_IN.sub("", w.text)), may_write)
-                for w in command[1:]
-                if _LEAD_IN.match(w.text)
-            )
+            words.update((word, may_write) for word in _with_values(command[1:]))
     folders = _folders(script, workdir)
     for word, may_write in sorted(words, key=lambda item: item[0].text):
         yield from _locate(word, folders, may_write)
+
+
+def likely_paths(
+    script: Script, command: Command, arguments: Iterable[Word], workdir: str
+) -> Iterator[Mention]:
+    """Those of a command's arguments that are more like a path than like a pattern or message."""
+    if program_of(command) in _ONLY_PRINT:
+        return
+    folders, may_write = _folders(script, workdir), _may_write(command)
+    for word in _with_values(arguments):
+        if word.is_option or word.text in _DEVICES:
+            continue
+        for mention in _locate(word, folders, may_write):
+            top = "/" + mention.real.split("/")[1]
+            could_be_made = may_write and "/" in word.text and os.path.isdir(top)
+            if could_be_made or os.path.lexists(mention.named):
+                yield mention
+
+
+def _with_values(arguments: Iterable[Word]) -> Iterator[Word]:
+    for word in arguments:
+        yield word
+        if _LEAD_IN.match(word.text):
+            yield Word(_LEAD_IN.sub("", word.text))
 
 
 def _may_write(command: Command) -> bool:

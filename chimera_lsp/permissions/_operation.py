@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Literal
 
 from chimera_lsp import _folders
-from chimera_lsp.permissions._mentions import Mention, mentions, redirected_writes
+from chimera_lsp.permissions._mentions import Mention, likely_paths, mentions, redirected_writes
 from chimera_lsp.permissions._path_pattern import escape, real_path
 from chimera_lsp.permissions._proposals import propose
 from chimera_lsp.permissions._rules import GROUPS, Rule, check_rule
 from chimera_lsp.permissions._script import Script, read_script
+from chimera_lsp.permissions._words import Word
 from chimera_lsp.permissions._wrappers import Command, inner, program_of
 
 _PROTECTED = (".git", _folders.PROJECT_FOLDER)
@@ -72,7 +73,7 @@ class Operation:
         if not rules or (self.command is not None and self.script.obstacle):
             return []
         if self.command is not None:
-            found = [_rule_for(command, rules) for command in self.script.commands]
+            found = [self._rule_for(command, rules) for command in self.script.commands]
         else:
             tests = [(rule, rule.path.within(self._roots)) for rule in rules if rule.path]
             paths = [_marked(str(path)) for path in self.paths]
@@ -83,8 +84,11 @@ class Operation:
         """Narrow rules for the parts that `allowed` leaves out."""
         rules: list[str | None]
         if self.command is not None:
-            commands = self.script.commands
-            rules = [propose(command) for command in commands if not _rule_for(command, allowed)]
+            rules = [
+                propose(command, exact=bool(self._beyond(command, command[1:])))
+                for command in self.script.commands
+                if not self._rule_for(command, allowed)
+            ]
         elif self.kind == "edit":
             rules = [f"edit({self._glob_for(path)})" for path in self.paths]
         else:
@@ -100,13 +104,39 @@ class Operation:
         paths = list(self.paths)
         if self.command is not None and ">" in self.command:
             paths += (Path(m.real) for m in redirected_writes(self.script, str(self.workdir)))
-        for path in paths:
-            containing = [folder for folder in self.workspace if path.is_relative_to(folder)]
-            if not containing:
-                return f"{path} is outside the workspace."
-            root = max(containing, key=lambda folder: len(folder.parts))
-            if self.kind != "read" and (folder := _protected_folder(path, root)):
-                return f"A write to {folder}/ always asks."
+        return next(filter(None, (self._trespass(p, self.kind != "read") for p in paths)), None)
+
+    def stray_argument(self) -> str | None:
+        """Why a rule's wildcard cannot cover this command, if it cannot."""
+        return next(filter(None, (self._beyond(c, c[1:]) for c in self.script.commands)), None)
+
+    def _beyond(self, command: Command, arguments: Sequence[Word]) -> str | None:
+        found = likely_paths(self.script, command, arguments, str(self.workdir))
+        return next(filter(None, (self._trespass(Path(m.real), m.may_write) for m in found)), None)
+
+    def _trespass(self, path: Path, may_write: bool) -> str | None:
+        containing = [folder for folder in self.workspace if path.is_relative_to(folder)]
+        if not containing:
+            return f"{path} is outside the workspace."
+        root = max(containing, key=lambda folder: len(folder.parts))
+        if may_write and (folder := _protected_folder(path, root)):
+            return f"A write to {folder}/ always asks."
+        return None
+
+    def _rule_for(self, command: Command, rules: Sequence[Rule]) -> Rule | None:
+        # Whoever allows `find *` means to search, not to run anything at all.
+        actions = inner(command) if program_of(command) == "find" else ()
+        hides_more = any(
+            isinstance(a, tuple) and not self._rule_for(a, rules) for a in actions if a
+        )
+        for rule in rules:
+            if (
+                rule.command
+                and rule.command.allows(command)
+                and (rule.command.is_exact or not hides_more)
+                and not self._beyond(command, rule.command.left_open(command))
+            ):
+                return rule
         return None
 
     def _is_named_by(self, rule: Rule) -> bool:
@@ -153,20 +183,6 @@ class Operation:
 
 def _paths_in(found: Iterable[Mention]) -> set[str]:
     return set(map(_marked, {path for mention in found for path in (mention.named, mention.real)}))
-
-
-def _rule_for(command: Command, rules: Sequence[Rule]) -> Rule | None:
-    # Whoever allows `find *` means to search, not to run anything at all.
-    actions = inner(command) if program_of(command) == "find" else ()
-    hides_more = any(isinstance(a, tuple) and not _rule_for(a, rules) for a in actions if a)
-    for rule in rules:
-        if (
-            rule.command
-            and rule.command.allows(command)
-            and (rule.command.is_exact or not hides_more)
-        ):
-            return rule
-    return None
 
 
 def _protected_folder(path: Path, root: Path) -> str | None:

@@ -84,6 +84,8 @@ class Permissions:
         reason = f"In {self.mode} mode, approval is needed for {_SUBJECTS[operation.kind]}."
         if operation.command is not None and (obstacle := operation.script.obstacle):
             reason += f" No rule can allow {obstacle}."
+        elif operation.command is not None and (stray := operation.stray_argument()):
+            reason += f" {stray}"
         proposed = [] if trouble else operation.proposals(allowed)
         suffices = operation.allowed_by(allowed + _parse(proposed))
         return Verdict("ask", reason + trouble, True, tuple(proposed) if suffices else ())

@@ -269,6 +269,44 @@ def test_always_allow_is_narrow(command, text, rules):
     assert permissions._judge(command("rm *")).decision == "ask"
 
 
+@pytest.mark.parametrize(
+    ("text", "is_allowed"),
+    [
+        ("cat a .git/config /dev/null", True),
+        ("cat /api/users 'a / b' https://example.com/a", True),
+        ("cp a sub/b", True),
+        ("git diff main..HEAD", True),
+        ("ls ../other -l", True),
+        ("cat ../other/f", False),
+        ("cat out", False),
+        ("cat ../other/*", False),
+        ("cat ~/f", False),
+        ("cp a ../new/b", False),
+        ("cp a .git/hooks/pre-commit", False),
+        ("cp a .chimera/config.toml", False),
+        ("git diff --output=../new", False),
+        ("ls ../other ..", False),
+    ],
+)
+def test_a_wildcard_stays_inside_the_workspace(command, project, monkeypatch, text, is_allowed):
+    other = project.parent / "other"
+    other.mkdir()
+    (other / "f").touch()
+    (project / "out").symlink_to(other / "f")
+    monkeypatch.setenv("HOME", str(other))
+    rules = ["bash(cat *)", "bash(cp *)", "bash(git diff *)", "bash(ls ../other *)"]
+    permissions = Permissions(allow=rules)
+
+    verdict = permissions._judge(command(text))
+
+    assert (verdict.decision == "allow") == is_allowed
+    if not is_allowed:
+        assert "outside the workspace" in verdict.reason or "always asks" in verdict.reason
+        assert not any(rule.endswith("*)") for rule in verdict.rules)
+        permissions._remember(verdict.rules)
+        assert (permissions._judge(command(text)).decision == "allow") == ("*" not in text)
+
+
 words = st.lists(st.text("ab*?[]{},$`'\"\\ ()~;#é", max_size=5), min_size=1, max_size=3)
 
 
