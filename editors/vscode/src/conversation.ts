@@ -1,11 +1,5 @@
 import * as vscode from "vscode";
-import {
-  CHAT_EVENTS,
-  type ChatEvent,
-  type Message,
-  type Status,
-  type Transcript,
-} from "./protocol";
+import { CHAT_EVENTS, type ChatEvent, type Message, type Transcript } from "./protocol";
 import { describe, type Server } from "./server";
 
 const LAST_SESSION = "sessionId";
@@ -23,7 +17,7 @@ export class Conversation {
     private readonly server: Server,
     private readonly memory: vscode.Memento,
   ) {
-    server.prepare = (execute, previous) => this.restore(execute, previous);
+    server.prepare = (execute) => this.restore(execute);
     server.onNotice((notice) => this.add({ type: "notice", ...notice }));
     server.onClient((client) => {
       for (const type of CHAT_EVENTS) {
@@ -65,7 +59,7 @@ export class Conversation {
   }
 
   /** Brings a new server to where the last one, or the last window, was. */
-  private async restore(execute: Server["execute"], previous?: Status): Promise<void> {
+  private async restore(execute: Server["execute"]): Promise<void> {
     const last = this.memory.get<string>(LAST_SESSION);
     const stored = await execute<{ sessionId: string }[]>("session.list");
     if (last === undefined || !stored.some(({ sessionId }) => sessionId === last)) {
@@ -75,12 +69,6 @@ export class Conversation {
         await this.start(execute);
         this.server.notice(describe(error), "warning");
       });
-    }
-    const now = await execute<Status>("status");
-    // Falling back to the configured mode could allow more than the user chose.
-    if (previous && previous.mode !== now.mode) await execute("configure", { mode: previous.mode });
-    if (previous?.model && previous.provider === now.provider && previous.model !== now.model) {
-      await execute("configure", { model: previous.model });
     }
   }
 

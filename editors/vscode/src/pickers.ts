@@ -53,7 +53,7 @@ export async function pickMode(server: Server): Promise<void> {
     return { label, detail, description: label === server.status?.mode ? "current" : "" };
   });
   const mode = await pick(items, "What may the agent do without asking?");
-  if (mode) await server.execute("configure", { mode: mode.label });
+  if (mode) await server.choose("mode", mode.label);
 }
 
 export async function pickModel(server: Server): Promise<void> {
@@ -71,7 +71,7 @@ export async function pickModel(server: Server): Promise<void> {
   const title = "Choose a model for this window";
   const chosen = await vscode.window.showQuickPick<vscode.QuickPickItem>(items, { title });
   const model = chosen === other ? await vscode.window.showInputBox({ title }) : chosen?.label;
-  if (model) await server.execute("configure", { model });
+  if (model) await server.choose("model", model);
 }
 
 export async function reloadPlugin(server: Server): Promise<void> {

@@ -18,6 +18,8 @@ const CRASH_WINDOW_MS = 60_000;
 const CRASHES_TO_GIVE_UP = 3;
 const LAST_LOG_LINES = 8;
 
+type Choice = "mode" | "model";
+
 export function describe(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
@@ -37,12 +39,13 @@ export class Server {
   readonly onClient = this.created.event;
   readonly onNotice = this.noticed.event;
   /** Runs on each new server, before any command that is waiting for it. */
-  prepare?: (execute: Server["execute"], previous?: Status) => Promise<void>;
+  prepare?: (execute: Server["execute"]) => Promise<void>;
 
   private client?: Client;
   private child?: ChildProcessWithoutNullStreams;
   private starting = Promise.resolve();
   private crashes: number[] = [];
+  private readonly picked = new Set<Choice>();
 
   constructor(private readonly context: vscode.ExtensionContext) {
     context.subscriptions.push(
@@ -56,8 +59,8 @@ export class Server {
     );
   }
 
-  restart(): Promise<void> {
-    this.starting = this.starting.then(() => this.stop()).then(() => this.start());
+  restart(kept: ReadonlySet<Choice> = this.picked): Promise<void> {
+    this.starting = this.starting.then(() => this.stop()).then(() => this.start(kept));
     return this.starting;
   }
 
@@ -78,6 +81,12 @@ export class Server {
     return this.send(name, argument);
   }
 
+  /** Overrides a setting until the window closes. */
+  async choose(key: Choice, value: string): Promise<void> {
+    await this.execute("configure", { [key]: value });
+    this.picked.add(key);
+  }
+
   notice(text: string, level: Level = "info"): void {
     this.noticed.fire({ text, level });
   }
@@ -95,7 +104,7 @@ export class Server {
     await this.client.sendNotification(DidChangeConfigurationNotification.type, { settings });
   }
 
-  private async start(): Promise<void> {
+  private async start(kept: ReadonlySet<Choice>): Promise<void> {
     if (!vscode.workspace.isTrusted) {
       this.enter({ kind: "untrusted" });
       return;
@@ -112,11 +121,11 @@ export class Server {
     }
     const ended = this.watch(child);
     const client = this.connect(child);
-    const previous = this.status;
     try {
       await client.start();
       await this.sendSettings();
-      await this.prepare?.(this.send.bind(this), previous);
+      await this.prepare?.(this.send.bind(this));
+      await this.carryOver(kept);
       this.status = await this.send<Status>("status");
     } catch (error) {
       this.log.error(describe(error));
@@ -128,6 +137,17 @@ export class Server {
     void ended.then((detail) => {
       if (this.child === child) this.recover(detail);
     });
+  }
+
+  /** Gives a new server these choices of the last one's. */
+  private async carryOver(kept: ReadonlySet<Choice>): Promise<void> {
+    const [before, now] = [this.status, await this.send<Status>("status")];
+    for (const key of kept) {
+      const fits = key === "mode" || before?.provider === now.provider;
+      if (fits && before?.[key] && before[key] !== now[key]) {
+        await this.send("configure", { [key]: before[key] });
+      }
+    }
   }
 
   private connect(child: ChildProcessWithoutNullStreams): Client {
@@ -174,7 +194,8 @@ export class Server {
     this.crashes = [...this.crashes.filter((time) => now - time < CRASH_WINDOW_MS), now];
     this.enter({ kind: "stopped", detail });
     if (this.crashes.length >= CRASHES_TO_GIVE_UP) return;
-    void this.restart().then(() => {
+    // A script may have set the mode, and the configured one could allow more.
+    void this.restart(new Set(["mode", "model"])).then(() => {
       if (this.state.kind !== "running") return;
       this.notice("The server stopped unexpectedly and was started again.", "warning");
     });

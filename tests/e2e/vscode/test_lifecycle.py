@@ -40,27 +40,12 @@ def test_only_the_users_own_settings_count(window, model):
     window.installation.write("Machine/settings.json", {"chimera.model": "mine"})
     expect(window.status).to_contain_text("mine · plan")
 
-
-def test_a_dead_server_is_replaced_and_the_session_goes_on(window, model):
-    window.button("ask mode").click()
-    window.pick("accept-edits")
-    expect(window.status).to_contain_text("accept-edits")
-    model.script(say("Noted."), call("bash", command="touch late.txt"), say("Back again."))
-    window.send("Remember the walrus")
-    window.finishes_with("Noted.")
-    window.send("Now run it")
-    expect(window.card).to_contain_text("touch late.txt")
-    window.prompt.fill("half a thought")
-
-    os.kill(window.installation.server_pid, signal.SIGKILL)
-    expect(window.transcript).to_contain_text("started again")
-    expect(window.card).to_have_count(0)
-    expect(window.status).to_contain_text("accept-edits")
-    expect(window.prompt).to_have_value("half a thought")
-    window.prompt.press("Enter")
-    window.finishes_with("Back again.")
-    assert "walrus" in json.dumps(model.requests[-1])
-    assert not (window.project / "late.txt").exists()
+    # A mode that only the file named must not outlive a change made while no server runs.
+    window.installation.write("Machine/settings.json", {"chimera.server_command": ["/no/server"]})
+    expect(window.obstacle).to_contain_text("not found")
+    window.installation.configure(model.settings)
+    window.installation.write("Machine/settings.json", {})
+    expect(window.status).to_contain_text("scripted · ask")
 
 
 def test_a_first_run_says_what_to_do(window, model):
@@ -96,3 +81,28 @@ def test_a_plugins_hook_message_command_and_reload(window, model):
     window.chat.get_by_role("option", name="/wave").click()
     window.prompt.press("Enter")
     window.finishes_with("It waves back.")
+
+
+# Last, because the mode that it picks stays for as long as the window does.
+def test_a_dead_server_is_replaced_and_the_session_goes_on(window, model):
+    window.button("ask mode").click()
+    window.pick("accept-edits")
+    expect(window.status).to_contain_text("accept-edits")
+    model.script(say("Noted."), call("bash", command="touch late.txt"), say("Back again."))
+    window.send("Remember the walrus")
+    window.finishes_with("Noted.")
+    window.send("Now run it")
+    expect(window.card).to_contain_text("touch late.txt")
+    window.prompt.fill("half a thought")
+
+    os.kill(window.installation.server_pid, signal.SIGKILL)
+    expect(window.transcript).to_contain_text("started again")
+    expect(window.card).to_have_count(0)
+    expect(window.status).to_contain_text("accept-edits")
+    expect(window.prompt).to_have_value("half a thought")
+    window.prompt.press("Enter")
+    window.finishes_with("Back again.")
+    assert "walrus" in json.dumps(model.requests[-1])
+    assert not (window.project / "late.txt").exists()
+    window.restart()
+    expect(window.status).to_contain_text("accept-edits")

@@ -50,7 +50,9 @@ class Window:
         self.obstacle = self.chat.get_by_role("alert")
         self.status = self.page.locator("[id='chimera-lsp.chimera-lsp.status']")
         self.diff = self.page.locator(".monaco-diff-editor")
-        self.toasts = self.page.locator(".notification-toast")
+        self.toasts = self.page.locator(
+            ".notification-toast", has_text=re.compile("Chimera|Request")
+        )
         expect(self.status).to_be_visible()
 
     def trust(self):
