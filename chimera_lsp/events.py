@@ -5,8 +5,6 @@ import logging
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from chimera_lsp._threads import on_event_loop, run_sync
-
 __all__ = ["EventBus"]
 
 _log = logging.getLogger(__name__)
@@ -44,12 +42,13 @@ class EventBus:
 
 def _finish(listening: Coroutine[Any, Any, object]) -> None:
     """An async handler runs beside the agent, or to its end where there is no event loop."""
-    if not on_event_loop():
-        run_sync(listening)
-        return
-    task = asyncio.create_task(listening)
-    _running.add(task)
-    task.add_done_callback(_running.discard)
+    try:
+        task = asyncio.get_running_loop().create_task(listening)
+    except RuntimeError:
+        asyncio.run(listening)
+    else:
+        _running.add(task)
+        task.add_done_callback(_running.discard)
 
 
 def _matches(wanted: type | str, event: object) -> bool:
