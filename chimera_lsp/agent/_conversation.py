@@ -158,6 +158,9 @@ class Conversation:
         if self._seen.get(name) != (mark := fingerprint(text)):
             self._add(_seen_record(name, mark))
 
+    def has_seen(self, path: Path) -> bool:
+        return _fit(str(path)) in self._seen
+
     def changed_since_seen(self, path: Path, text: str) -> bool:
         return self._seen.get(_fit(str(path))) not in (None, fingerprint(text))
 

@@ -85,6 +85,9 @@ class Environment(ABC):
         """Texts that stand in for what is on disk."""
         return {}
 
+    async def _is_unsaved(self, path: Path) -> bool:
+        return False
+
     def _unsaved_edits(self) -> list[Path]:
         """Files whose edits by the agent a command would not see."""
         return []

@@ -126,6 +126,10 @@ class EditorEnvironment(LocalEnvironment):
     def _unsaved_texts(self) -> Mapping[Path, str]:
         return {path: document.text for path, document in self._unsaved().items()}
 
+    async def _is_unsaved(self, path: Path) -> bool:
+        document = self._documents.at(path)
+        return document is not None and not await self._copies.is_clean(document)
+
     def _unsaved_edits(self) -> list[Path]:
         return [path for path, document in self._unsaved().items() if document.touched_by_agent]
 

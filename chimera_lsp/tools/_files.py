@@ -75,12 +75,18 @@ async def read_file(arguments: _Read, context: ToolContext) -> Action:
 @define_tool("write_file", "Create a file, or replace all of its text.", _Write)
 async def write_file(arguments: _Write, context: ToolContext) -> Action:
     path = context.env._resolve(arguments.path)
+    is_unsaved = await context.env._is_unsaved(path)
 
     def rewrite(text: str | None) -> str:
         if text is not None and context.workbench.changed_since_seen(path, text):
             raise ToolError(
                 f"{context.env._label(path)} has changed since you read it, so nothing was "
                 "written. Read it again first."
+            )
+        if is_unsaved and text and text.strip() and not context.workbench.has_seen(path):
+            raise ToolError(
+                f"{context.env._label(path)} holds unsaved text that you have not read, so "
+                "nothing was written. Read it first."
             )
         if text and REDACTED in arguments.content and redact(text) != text:
             raise ToolError(

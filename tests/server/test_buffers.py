@@ -36,6 +36,20 @@ async def test_unsaved_text_is_read_searched_and_kept_but_never_saved(auto, mode
     assert (auto.buffers[file], file.read_text()) == ("two\nmine\n", "one\n")
 
 
+async def test_typing_that_the_model_has_not_read_is_not_written_over(auto, model, file):
+    auto.open(file)
+    auto.type(file, "mine\n")
+    write = call("write_file", path="a.txt", content="new\n")
+    model.script(write, say("Oh."), READ, write, say("Done."))
+
+    await auto.run()
+    assert auto.buffers[file] == "one\nmine\n"
+    assert "Read it first" in model.results()[0]
+
+    await auto.run()
+    assert auto.buffers[file] == "new\n"
+
+
 async def test_a_commands_approval_names_the_agents_unsaved_edits(connect, model, file):
     editor = await connect({"mode": "accept-edits"}, flags=("chat",))
     editor.open(file)
