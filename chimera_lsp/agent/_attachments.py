@@ -2,13 +2,13 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from chimera_lsp._changes import plain, split_lines
 from chimera_lsp._errors import ToolError
 from chimera_lsp.agent._overview import overview
-from chimera_lsp.agent._prompt import SMALL_MODEL_REMINDER, SMALL_MODEL_WINDOW, fenced
+from chimera_lsp.agent._prompt import fenced
 from chimera_lsp.agent._run import Run
 from chimera_lsp.tools._files import excerpt
 from chimera_lsp.wire.types import Notice
@@ -26,6 +26,8 @@ class Attachment:
     """The first and last selected line, counted from 1."""
     text: str | None = None
     """The text of a buffer that has no file."""
+    named: Path | None = field(default=None, compare=False)
+    """The path before links were followed, since a rule may cover a link's name."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,12 +46,12 @@ async def attach(prompt: Prompt, run: Run) -> tuple[list[str], list[Path]]:
     """The sections that go before the prompt, and the files that they show."""
     wanted = list(dict.fromkeys(prompt.attachments))
     given = {attachment.path for attachment in wanted}
-    wanted += [Attachment(path) for path in _mentioned(prompt.body, run) if path not in given]
+    wanted += [each for each in _mentioned(prompt.body, run) if each.path not in given]
     sections, paths, hides = [], [], run.hider()
     for attachment in wanted:
         room = max(_LEAST_ROOM, min(run.output_chars, run.window // len(wanted)))
         try:
-            if hides(attachment.path):
+            if hides(attachment.path) or (attachment.named and hides(attachment.named)):
                 raise ToolError("A permission rule covers it.")
             sections.append(await _section(attachment, run, room))
             paths.append(attachment.path)
@@ -59,19 +61,17 @@ async def attach(prompt: Prompt, run: Run) -> tuple[list[str], list[Path]]:
     if not run.conversation.requests:
         unasked = await overview(prompt.body, run, {attachment.path for attachment in wanted})
         sections, paths = unasked.sections + sections, unasked.paths + paths
-        if sections and run.window <= SMALL_MODEL_WINDOW:
-            sections.append(SMALL_MODEL_REMINDER)
     return sections, paths
 
 
-def _mentioned(text: str, run: Run) -> list[Path]:
+def _mentioned(text: str, run: Run) -> list[Attachment]:
     """Files named by @path. One outside the workspace is left for the model to ask for."""
     found, unsaved = [], run.env._unsaved_texts()
     for quoted, bare in _MENTION.findall(text):
         for name in filter(None, (quoted or bare, bare.rstrip(".,;:!?)]}'\"`"))):
             path = run.env._resolve(name.replace("\0", ""))
             if run.is_inside(path) and (os.path.exists(path) or path in unsaved):
-                found.append(path)
+                found.append(Attachment(path, named=Path(os.path.normpath(run.env.workdir / name))))
                 break
     return list(dict.fromkeys(found))
 

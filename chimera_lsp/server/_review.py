@@ -68,17 +68,19 @@ class Review:
         self._session = session
         self._editor = editor
         self._shown = shown
+        self._subject: Path | None = None
         self._unplaced: dict[str, str] = {}
         self._run = Run(Conversation(session.id), session.project.env, session.wire, self._setup)
         reporter = define_tool("report_finding", "Report one fault.", _Report)(self._prepare)
         self._tools = {reporter.name: reporter}
 
-    async def begin(self, path: Path | None) -> Job | None:
+    async def begin(self, file: Attachment | None) -> Job | None:
         """Review the file, or else the uncommitted changes. None if there are none."""
+        path = self._subject = file.path if file else None
         if path is None:
             self._tools[_read_changes.name] = _read_changes
         await self._run.refresh()
-        prompt = await (self._about_file(path) if path else self._about_changes())
+        prompt = await (self._about_file(file) if file else self._about_changes())
         self._shown.dismiss(within=path or self._run.env.workdir)
         if prompt is None:
             return None
@@ -105,14 +107,14 @@ class Review:
             permissions.mode = "ask"  # Plan mode would have the model write a plan.
         return replace(setup, tools=tools | self._tools, permissions=permissions)
 
-    async def _about_file(self, path: Path) -> Prompt:
-        label = self._run.env._label(path)
-        if self._run.hider()(path):
+    async def _about_file(self, file: Attachment) -> Prompt:
+        path, label = file.path, self._run.env._label(file.path)
+        if any(map(self._run.hider(), (path, file.named or path))):
             raise ToolError(f"{label} cannot be reviewed: a permission rule covers it.")
         if await self._run.env._load(path) is None:
             raise ToolError(f"{label} does not exist.")
         instructions = _INSTRUCTIONS.format(subject="the whole of the file above")
-        return Prompt(f"Review {label}", (Attachment(path),), instructions)
+        return Prompt(f"Review {label}", (file,), instructions)
 
     async def _about_changes(self) -> Prompt | None:
         run, hides = self._run, self._run.hider()
@@ -143,6 +145,9 @@ class Review:
                 raise await _hints.missing_path(path, context)
             finding = _located(report, path, plain(text))
             del self._unplaced[report.message]
+            reported = {(each["path"], each["line"], each["message"]) for each in self.findings}
+            if (str(path), finding.first + 1, finding.message) in reported:
+                raise ToolError("You have reported this already. Go on, or sum up.")
             self._shown.add(finding, text)
             self.findings.append(
                 {
@@ -156,7 +161,8 @@ class Review:
             )
             return f"Reported, at line {finding.first + 1} of {label}."
 
-        return Action("read", run, (path,))
+        # The user handed over the reviewed file, even if it is outside the workspace.
+        return Action("read", run, () if path == self._subject else (path,))
 
 
 def _located(report: _Report, path: Path, text: str) -> Finding:

@@ -184,3 +184,19 @@ async def test_a_review_that_nobody_awaits_says_how_it_ended_and_can_be_cancelle
     await until(lambda: len(model.requests) == 3)
     assert await editor.execute("chimera.cancel")
     await until(lambda: editor.sent("chimera/turnEnd")[-1]["status"] == "cancelled")
+
+
+async def test_a_fault_that_is_only_described_is_not_called_nothing(editor, model, calc):
+    model.default = say("add() subtracts.")
+    assert (await review(editor, calc))["output"] == "add() subtracts."
+    await editor.execute("chimera.review", "calc.py")
+    assert "add() subtracts." in (await editor.next("window/showMessage"))["message"]
+
+
+async def test_with_no_folder_open_nothing_is_asked_and_a_repeat_counts_once(connect, model, calc):
+    editor = await connect(folders=[], cwd=calc.parent)
+    editor.choose = "Deny"
+    model.script(report(), report(), say("Done."))
+
+    assert len((await review(editor, calc))["findings"]) == 1
+    await shown_at(editor, calc, (1, 21))

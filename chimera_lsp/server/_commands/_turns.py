@@ -11,7 +11,7 @@ from chimera_lsp._threads import in_thread
 from chimera_lsp._validation import suggestion
 from chimera_lsp.agent._attachments import Attachment, Prompt
 from chimera_lsp.server import _slash
-from chimera_lsp.server._client import path_of
+from chimera_lsp.server._client import named_path_of, path_of
 from chimera_lsp.server._commands._registry import Params, SessionParams, command
 from chimera_lsp.server._host import Host
 from chimera_lsp.wire.types import (
@@ -92,7 +92,7 @@ async def run(host: Host, params: _Run) -> dict[str, Any]:
 def _attachment(host: Host, item: _ContextItem) -> Attachment:
     lines = item.range.lines() if item.range else None
     if path := path_of(item.uri):
-        return Attachment(path, lines)
+        return Attachment(path, lines, named=named_path_of(item.uri))
     if document := host.editor.documents.by_uri.get(item.uri):
         return Attachment(Path(item.uri), lines, document.text)
     raise ArgumentError(f"'context': '{item.uri}' is neither a file URI nor an open document.")
