@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import shlex
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,12 +14,19 @@ from chimera_lsp._assembly import checked
 from chimera_lsp._errors import ChimeraError
 from chimera_lsp._folders import PROJECT_FOLDER
 from chimera_lsp.agent._prompt import fenced
+from chimera_lsp.permissions._script import read_script
+from chimera_lsp.permissions._wrappers import program_of, runs_module
 from chimera_lsp.settings._layers import CONFIG_FILE, Layer, layer_from_toml
 
 _MOST_FILES = 2000
 _CLUTTER = re.compile(r"__pycache__|\.DS_Store|\.\w+_cache|.*(\.sw[a-p]|~)|\.?#.*")
 _SCRIPT = re.compile(r".*\.(sh|bash|py|[cm]?[jt]s|rb|pl|lua)")
-_PROJECT_VARIABLE = re.compile(r"\$\{?\w+_PROJECT_DIR\}?")
+_INTERPRETER = re.compile(
+    r"(python|ruby|perl|lua|php)[\d.]*|(ba|z|da|k|fi)?sh|node|deno|bun|tsx|ts-node|source|\."
+)
+_PROJECT_VARIABLE = re.compile(
+    r"\$\{?(\w+_PROJECT_DIR|PWD)\b\}?|\$\((pwd|git rev-parse --show-toplevel)\)"
+)
 
 
 def files_under(folder: Path) -> list[Path]:
@@ -44,8 +52,14 @@ class ProjectFiles:
 
     @classmethod
     def read(cls, root: Path) -> "ProjectFiles":
-        contents = _read_all(files_under(root / PROJECT_FOLDER))
-        return cls(root, contents | _read_all(cls(root, contents).scripts))
+        paths = files_under(root / PROJECT_FOLDER)
+        sizes = (os.path.getsize(path) for path in paths if os.path.isfile(path))
+        if sum(sizes) > _limits.PROJECT_CONFIG_BYTES:
+            limit = _limits.PROJECT_CONFIG_BYTES // _limits.MIB
+            raise ChimeraError(f"{PROJECT_FOLDER}/ holds over {limit} MiB, so it is not used.")
+        contents = _read_all(paths, Path.read_bytes)
+        scripts = [path for path in cls(root, contents).scripts if path not in contents]
+        return cls(root, contents | _read_all(scripts, _text_or_digest))
 
     @property
     def folder(self) -> Path:
@@ -67,19 +81,12 @@ class ProjectFiles:
     @cached_property
     def scripts(self) -> list[Path]:
         settings = self.layer.settings
-        lines = [_words(hook.command) for hook in settings.hooks]
-        lines += [
-            [each.command, *each.args] for each in settings.mcp_servers.values() if each.command
-        ]
-        named = (
-            word
-            for words in lines
-            for index, word in enumerate(words[:3])
-            if (index == 0 and "/" in word) or _SCRIPT.fullmatch(word)
-        )
-        paths = (self.root / _PROJECT_VARIABLE.sub(".", word) for word in named)
-        normal = (Path(os.path.normpath(path)) for path in paths)
-        return [path for path in normal if path.is_relative_to(self.root)]
+        servers = (each for each in settings.mcp_servers.values() if each.command)
+        lines = [hook.command for hook in settings.hooks]
+        lines += [shlex.join([each.command or "", *each.args]) for each in servers]
+        named = (name for line in lines for name in _scripts_in(line))
+        paths = (Path(os.path.normpath(self.root / name)) for name in named if "\0" not in name)
+        return [path for path in dict.fromkeys(paths) if path.is_relative_to(self.root)]
 
     def within(self, name: str) -> dict[Path, bytes]:
         return {p: c for p, c in self.contents.items() if p.is_relative_to(self.folder / name)}
@@ -114,19 +121,37 @@ class ProjectFiles:
         )
 
 
-def _read_all(paths: list[Path]) -> dict[Path, bytes]:
-    files = [path for path in paths if os.path.isfile(path)]
+def _read_all(paths: list[Path], read: Callable[[Path], bytes]) -> dict[Path, bytes]:
     try:
-        if sum(path.stat().st_size for path in files) > _limits.PROJECT_CONFIG_BYTES:
-            limit = _limits.PROJECT_CONFIG_BYTES // _limits.MIB
-            raise ChimeraError(f"{PROJECT_FOLDER}/ holds over {limit} MiB, so it is not used.")
-        return {path: path.read_bytes() for path in files}
+        return {path: read(path) for path in paths if os.path.isfile(path)}
     except OSError as error:
         raise ChimeraError(f"{error.filename} cannot be read: {error.strerror}.") from None
 
 
-def _words(command: str) -> list[str]:
-    try:
-        return shlex.split(command)
-    except ValueError:
-        return command.split()
+def _text_or_digest(path: Path) -> bytes:
+    """A hook may run a program such as .venv/bin/ruff, which is watched but cannot be shown."""
+    with path.open("rb") as file:
+        head = file.read(_limits.MIB)
+        if len(head) < _limits.MIB and b"\0" not in head:
+            return head
+        file.seek(0)
+        return (
+            f"A program with the SHA-256 {hashlib.file_digest(file, 'sha256').hexdigest()}".encode()
+        )
+
+
+def _scripts_in(line: str) -> Iterator[str]:
+    """The files that a command line runs, as against those that it only works on."""
+    script = read_script(_PROJECT_VARIABLE.sub(".", line))
+    commands = script.commands + script.wrapped
+    folders = [".", *(each[-1].text for each in commands if program_of(each) == "cd")]
+    for command in commands:
+        program, *arguments = (word.text for word in command)
+        names = [program] if "/" in program or _SCRIPT.fullmatch(program) else []
+        if runs_module(command):
+            module = arguments[1].replace(".", "/")
+            names += [f"{module}.py", f"{module}/__main__.py"]
+        elif _INTERPRETER.fullmatch(program_of(command)):
+            operands = [word for word in arguments if not word.startswith("-")]
+            names += [*operands[:1], *[word for word in operands if _SCRIPT.fullmatch(word)][:1]]
+        yield from (os.path.join(folder, name) for folder in folders for name in names)

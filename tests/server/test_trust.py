@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from chimera_lsp import _limits
 from chimera_lsp._folders import project_data_folder
+from chimera_lsp.server._project_files import ProjectFiles
 from tests.support.editor import until
 from tests.support.scripted_model import ScriptedModel, call, say
 
@@ -128,6 +130,36 @@ async def test_a_hooks_changed_script_does_not_run(connect, model, project, conf
     await editor.run()
 
     assert ((project / "first").exists(), (project / "second").exists()) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "tools/run.py app.py",
+        "uv run --quiet python -u -X utf8 tools/run.py app.py",
+        "uv run tools/run.py",
+        "cd tools && python3 run.py; ruff check ../app.py",
+        'jq -r .x | X=1 timeout 5 "$CLAUDE_PROJECT_DIR"/tools/run.py',
+        "bash -c 'python \"$(git rev-parse --show-toplevel)/tools/run.py\"'",
+        "python -m tools.run app.py",
+    ],
+)
+def test_what_a_hook_runs_is_watched_and_what_it_works_on_is_not(project, config, command):
+    (project / "tools").mkdir()
+    (project / "tools/run.py").touch()
+    (project / "app.py").touch()
+    config.write_text(f'[[hooks]]\nevent = "Stop"\ncommand = {json.dumps(command)}\n')
+    assert set(ProjectFiles.read(project).contents) == {config, project / "tools/run.py"}
+
+
+def test_a_large_program_that_a_hook_runs_is_watched_but_not_shown(project, config):
+    config.write_text('[[hooks]]\nevent = "Stop"\ncommand = "./ruff format"\n')
+    (project / "ruff").write_bytes(program := bytes(_limits.PROJECT_CONFIG_BYTES))
+    before = ProjectFiles.read(project)
+    (project / "ruff").write_bytes(program + b"1")
+
+    assert ProjectFiles.read(project).differences(before) == {project / "ruff"}
+    assert len(before.detail()) < 1000
 
 
 async def test_version_1_of_the_stored_answer_is_read_and_a_newer_one_left_alone(connect, config):
