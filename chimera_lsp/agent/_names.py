@@ -60,21 +60,30 @@ def is_dotted(label: str) -> bool:
     return "/." in f"/{label}"
 
 
-async def loose_ends(run: Run, change: FileChange) -> list[str]:
-    """Tell the model if its change took away the only definition of a name that is still used."""
-    if not (change.before and may_look(run) and (gone := await in_thread(_removed, change))):
+class LooseEnds:
+    """Tells the model of names that are still used, though its changes left them undefined."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._reported: set[str] = set()
+
+    async def after(self, change: FileChange) -> list[str]:
+        run = self._run
+        if not (may_look(run) and (gone := await in_thread(self._at_stake, change))):
+            return []
+        with anyio.move_on_after(SECONDS), suppress(ToolError):
+            for _, line in await definitions(gone, run):
+                gone -= defined_in(line)
+            if gone and (left := await uses(gone, run)):
+                self._reported |= gone
+                lines = "\n".join(f"{label}: {line.strip()}" for label, line in left[:_USES_SHOWN])
+                return [
+                    f"{', '.join(sorted(gone))} is no longer defined, but these lines still have "
+                    f"that name. Update those that need it with a tool call:\n{lines}"
+                ]
         return []
-    with anyio.move_on_after(SECONDS), suppress(ToolError):
-        for _, line in await definitions(gone, run):
-            gone -= defined_in(line)
-        if gone and (left := await uses(gone, run)):
-            lines = "\n".join(f"{label}: {line.strip()}" for label, line in left[:_USES_SHOWN])
-            return [
-                f"This removed the definition of {', '.join(sorted(gone))}, but these lines still "
-                f"have the old name. Update those that need it with a tool call:\n{lines}"
-            ]
-    return []
 
-
-def _removed(change: FileChange) -> set[str]:
-    return defined_in(plain(change.before or "")) - defined_in(plain(change.after or ""))
+    def _at_stake(self, change: FileChange) -> set[str]:
+        before, after = plain(change.before or ""), plain(change.after or "")
+        half_done = {name for name in self._reported if before.count(name) > after.count(name)}
+        return (defined_in(before) - defined_in(after)) | half_done

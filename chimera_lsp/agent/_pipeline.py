@@ -26,7 +26,7 @@ from chimera_lsp.agent._approval import (
     title_of,
 )
 from chimera_lsp.agent._commit import commit, later_rewrites
-from chimera_lsp.agent._names import loose_ends
+from chimera_lsp.agent._names import LooseEnds
 from chimera_lsp.agent._rules import RulesFiles
 from chimera_lsp.agent._run import Run
 from chimera_lsp.hooks.events import HookEvent
@@ -73,6 +73,7 @@ class Pipeline:
         self._run = run
         self._rules = rules
         self._delegate = delegate
+        self._loose_ends = LooseEnds(run)
 
     async def run_calls(self, states: Sequence[CallState]) -> None:
         """Run a reply's calls in order, neighbouring reads side by side. Each gets a result."""
@@ -114,7 +115,7 @@ class Pipeline:
             await self._run_post_hooks(state)
             if action and action.change:
                 state.notes += await later_rewrites(run, action.change)
-                state.notes += await loose_ends(run, action.change)
+                state.notes += await self._loose_ends.after(action.change)
             if action and action.paths:
                 state.rules = await self._rules.newly_touched(action.paths)
         finally:

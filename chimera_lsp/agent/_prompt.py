@@ -18,17 +18,6 @@ PLAN_MODE_ON = (
     "reply with a short, concrete plan for the user to accept.]"
 )
 PLAN_MODE_OFF = "[Plan mode is over: you may change files and run commands.]"
-CALL_WAS_TEXT = (
-    "[You wrote a tool call as text, so nothing was run. If you meant it, make it as a real call, "
-    "within its tags if your format has them.]"
-)
-# A small model forgets the tags that mark a call once files come after its instructions, and it
-# writes a short file whole more reliably than it picks the text to replace.
-SMALL_MODEL_REMINDER = (
-    "[Make any change with a tool call, within its XML tags. For a short file, use write_file "
-    "with all of its new text.]"
-)
-SMALL_MODEL_WINDOW = 32_768
 
 
 def fenced(text: str, language: str = "") -> str:

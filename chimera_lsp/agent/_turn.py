@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -16,9 +15,9 @@ from chimera_lsp._messages import Response
 from chimera_lsp._secrets import redact
 from chimera_lsp.agent._approval import require_no_veto
 from chimera_lsp.agent._attachments import Prompt
+from chimera_lsp.agent._coaching import missed_call
 from chimera_lsp.agent._intake import begin_session, take_prompt
 from chimera_lsp.agent._pipeline import CallState, Pipeline
-from chimera_lsp.agent._prompt import CALL_WAS_TEXT
 from chimera_lsp.agent._rules import RulesFiles
 from chimera_lsp.agent._run import Run
 from chimera_lsp.agent._step import Stepper
@@ -27,8 +26,6 @@ from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.wire.types import Notice, PromptJoined, TurnBegin, TurnEnd, TurnStatus
 
 _log = logging.getLogger(__name__)
-
-_CALL_AS_TEXT = re.compile(r'"name":\s*"([^"]+)",\s*"(?:arguments|parameters)":')
 
 
 @dataclass(frozen=True)
@@ -164,13 +161,11 @@ class Turn:
 
     def _asks_for_a_real_call(self, reply: Response) -> bool:
         """Text is never run, since it may only quote a call. But the model gets another try."""
-        run = self._run
-        names = set(_CALL_AS_TEXT.findall(reply.content)) & run.setup.tools.keys()
-        if not (names and self._may_retry_call and run.setup.provider.supports_tool_use):
+        if not (self._may_retry_call and (slip := missed_call(reply, self._run))):
             return False
         self._may_retry_call = False
-        run.send(Notice("The model wrote a tool call as text, so it was not run."))
-        run.conversation.add_note(CALL_WAS_TEXT)
+        self._run.send(Notice(slip.notice))
+        self._run.conversation.add_note(slip.note)
         return True
 
     async def _may_stop(self, reply: Response) -> bool:

@@ -169,18 +169,6 @@ def test_a_provider_that_reuses_call_ids_still_gets_every_result(agent):
     assert agent.run(provider=Careless()).output == "2"
 
 
-def test_a_call_written_as_text_is_not_run_and_gets_one_more_try(agent, model, project):
-    text = say('```json\n{\n  "name": "bash",\n  "arguments": {"command": "touch text"}\n}\n```')
-    result = agent.run(text, call("bash", command="touch real"), text, text)
-    assert (result.steps, result.success) == (4, True)
-    assert "nothing was run" in model.requests[1]["messages"][-1]["content"]
-    assert [path.name for path in project.iterdir()] == ["real"]
-
-
-def test_json_that_names_no_tool_is_just_an_answer(agent):
-    assert agent.run(say('{"name": "deploy", "arguments": {}}')).steps == 1
-
-
 def test_the_user_is_told_once_that_a_model_cannot_call_tools(agent):
     class Talker(Provider):
         context_window, supports_tool_use, model_name = 8000, False, "talker"

@@ -4,7 +4,6 @@ import pytest
 
 from chimera_lsp import AGENT_TOOLS
 from chimera_lsp.agent import _names
-from chimera_lsp.agent._prompt import SMALL_MODEL_REMINDER
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.permissions import Permissions
 from tests.support.scripted_model import call, say
@@ -105,20 +104,21 @@ def test_a_test_comes_with_what_it_imports(shown, task):
     assert "unused" not in prompt
 
 
-@pytest.mark.parametrize(("window", "reminded"), [(16_384, True), (200_000, False)])
-def test_only_a_small_model_is_reminded_how_to_call(shown, agent, window, reminded):
-    agent.window = window
-    assert (SMALL_MODEL_REMINDER in shown("Go.", {"a": "text"})) == reminded
-
-
 def test_a_rename_is_answered_with_the_uses_that_are_left(agent, project):
     agent.config.permissions = Permissions("auto", deny=["read(denied.py)"])
     (project / "a.py").write_bytes(b"\xef\xbb\xbfdef old():\r\n    pass\r\n")
-    for name in ("b.py", "denied.py", ".env"):
+    for name in ("denied.py", ".env"):
         (project / name).write_text("older()\nif x: old()\n")
-    result = agent.result(call("edit_file", path="a.py", old_string="old", new_string="new"))
-    assert "removed the definition of old" in result
-    assert result.endswith(":\nb.py: if x: old()")
+    (project / "b.py").write_text("from a import old\nolder()\nif x: old()\n")
+    first, second, last = agent.results(
+        call("edit_file", path="a.py", old_string="old", new_string="new"),
+        call("edit_file", path="b.py", old_string="import old", new_string="import new"),
+        call("edit_file", path="b.py", old_string="old()", new_string="new()"),
+    )
+    assert "old is no longer defined" in first
+    assert first.endswith(":\nb.py: from a import old\nb.py: if x: old()")
+    assert second.endswith(":\nb.py: if x: old()")
+    assert last == "Edited b.py."
 
 
 @pytest.mark.parametrize("other", ["unrelated()", "def old():\n    old()"], ids=["unused", "moved"])
