@@ -101,6 +101,6 @@ def assert_holds_the_project(package):
         for path in package.rglob("*")
         if path.is_file()
     }
-    assert "editors/vscode/package.json" in installed
+    assert {"editors/vscode/package-lock.json", "editors/helix/languages.toml"} <= installed
     assert not [name for name in installed if "node_modules" in name]
     assert installed == project_files("chimera_lsp", "editors")

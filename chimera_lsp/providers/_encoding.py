@@ -55,7 +55,7 @@ class Encoder(ABC):
 
     def join(self, messages: list[Message], encoded: list[bytes]) -> list[bytes]:
         """The items of the history array."""
-        return [piece for piece in encoded if piece]
+        return list(filter(None, encoded))
 
     def disown_state(self) -> None:
         """Stop sending the reasoning that replies so far came with."""
@@ -68,14 +68,13 @@ class Encoder(ABC):
         system = messages[0].content if messages and messages[0].role == "system" else ""
         preamble, origin = self._preamble(system, tools)
         kind = type(self)
-        encoded = [m._encoded.get(origin if m.provider_state else kind) for m in messages]
-        history = self.join(
-            messages,
-            [
-                self._encode(message, origin) if piece is None else piece
-                for message, piece in zip(messages, encoded, strict=True)
-            ],
-        ) or [b""]
+        encoded = [
+            self._encode(message, origin)
+            if (piece := message._encoded.get(origin if message.provider_state else kind)) is None
+            else piece
+            for message in messages
+        ]
+        history = self.join(messages, encoded) or [b""]
         history[0] = b"%s,%s:[%s" % (to_json(fields)[:-1], preamble, history[0])
         history[-1] += b"]}"
         return history, origin

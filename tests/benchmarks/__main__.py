@@ -5,6 +5,7 @@ import os
 import platform
 import sys
 import time
+import traceback
 
 from tests.benchmarks import latency, overhead, scale
 from tests.benchmarks.bench import open_bench
@@ -77,8 +78,9 @@ def main():
             try:
                 for row in MEASURES[name](bench):
                     rows.append(row)
-            except BenchmarkError as error:
-                print(f"{name}: {error}", file=sys.stderr)
+            except Exception as error:
+                cause = error if isinstance(error, BenchmarkError) else traceback.format_exc()
+                print(f"{name}: {cause}", file=sys.stderr)
                 rows.append(Row(f"`{name}`", "did not run", "", "", met=False))
             print(f"{name}: {time.monotonic() - began:.0f} s", file=sys.stderr)
     machine = (

@@ -132,9 +132,8 @@ def test_neovim(model, project):
         )
         neovim.turn_end()
         assert neovim.lines("a.py") == ["def f():", '    """Does nothing."""']
-        assert neovim.lua(
-            "return vim.tbl_map(function(item) return vim.fn.bufname(item.bufnr) end, vim.fn.getqflist())"
-        ) == ["a.py"]
+        (listed,) = neovim.lua("return vim.fn.getqflist()")
+        assert neovim.lua("return vim.fn.bufname(...)", listed["bufnr"]) == "a.py"
         neovim.keys("\\u")
         neovim.wait(lambda: neovim.lines("a.py") == ["def f():", "    pass"])
     assert not (project / "other.py").exists()

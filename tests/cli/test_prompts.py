@@ -8,6 +8,8 @@ import threading
 
 import pytest
 
+from tests.env.test_processes import is_running
+from tests.support.editor import until
 from tests.support.scripted_model import Reply, call, say
 
 WRITE = call("write_file", path="new.txt", content="hello\n")
@@ -165,14 +167,13 @@ def test_ctrl_c_cancels(terminal, model, project, reply, moment):
     assert not (project / "made").exists()
 
 
-def test_ctrl_c_stops_a_running_command(terminal, model, project):
+async def test_ctrl_c_stops_a_running_command(terminal, model, project):
     model.script(call("bash", command="echo $$ > pid; echo started; exec sleep 600"))
     user = terminal("run", "--mode", "auto", "Go")
     user.expect("│ started")
     user.type(CTRL_C)
     assert user.finish() == 130
-    with pytest.raises(ProcessLookupError):
-        os.kill(int((project / "pid").read_text()), 0)
+    await until(lambda: not is_running(int((project / "pid").read_text())), "the command to end")
 
 
 def test_ctrl_c_at_the_trust_question_runs_nothing(terminal, model, untrusted):
