@@ -26,7 +26,7 @@ from chimera_lsp.agent._approval import (
     title_of,
 )
 from chimera_lsp.agent._commit import commit, later_rewrites
-from chimera_lsp.agent._names import LooseEnds
+from chimera_lsp.agent._loose_ends import LooseEnds
 from chimera_lsp.agent._rules import RulesFiles
 from chimera_lsp.agent._run import Run
 from chimera_lsp.hooks.events import HookEvent
@@ -115,7 +115,7 @@ class Pipeline:
             await self._run_post_hooks(state)
             if action and action.change:
                 state.notes += await later_rewrites(run, action.change)
-                state.notes += await self._loose_ends.after(action.change)
+                state.notes += await self._loose_ends.after(call.name, action.change)
             if action and action.paths:
                 state.rules = await self._rules.newly_touched(action.paths)
         finally:

@@ -168,4 +168,4 @@ def _failing(error: ToolError) -> Callable[[], Awaitable[str]]:
 
 
 async def _already_there() -> str:
-    return "The file already holds this text."
+    return "The file already holds this text. Nothing has changed: a fix needs different text."

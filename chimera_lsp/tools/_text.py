@@ -35,6 +35,9 @@ def replace_whole(text: str | None, new: str) -> str:
     _require_encodable(new)
     if not text:
         return new
+    # Models often leave out the last line break, which would show as a change to the last line.
+    if text.endswith(("\n", "\r")) and "\n" in new and not new.endswith(("\n", "\r")):
+        new += "\n"
     bom = BOM if text.startswith(BOM) else ""
     return bom + _Style(text).rewrite(text.removeprefix(BOM), new)
 

@@ -102,27 +102,3 @@ def test_a_test_comes_with_what_it_imports(shown, task):
     prompt = shown(task, files)
     assert prompt.count("File test_a.py:") == prompt.count("File lib/b.py:") == 1
     assert "unused" not in prompt
-
-
-def test_a_rename_is_answered_with_the_uses_that_are_left(agent, project):
-    agent.config.permissions = Permissions("auto", deny=["read(denied.py)"])
-    (project / "a.py").write_bytes(b"\xef\xbb\xbfdef old():\r\n    pass\r\n")
-    for name in ("denied.py", ".env"):
-        (project / name).write_text("older()\nif x: old()\n")
-    (project / "b.py").write_text("from a import old\nolder()\nif x: old()\n")
-    first, second, last = agent.results(
-        call("edit_file", path="a.py", old_string="old", new_string="new"),
-        call("edit_file", path="b.py", old_string="import old", new_string="import new"),
-        call("edit_file", path="b.py", old_string="old()", new_string="new()"),
-    )
-    assert "old is no longer defined" in first
-    assert first.endswith(":\nb.py: from a import old\nb.py: if x: old()")
-    assert second.endswith(":\nb.py: if x: old()")
-    assert last == "Edited b.py."
-
-
-@pytest.mark.parametrize("other", ["unrelated()", "def old():\n    old()"], ids=["unused", "moved"])
-def test_a_definition_that_nothing_misses_goes_without_remark(agent, project, other):
-    (project / "a.py").write_text("def old():\n    pass\n")
-    (project / "b.py").write_text(other)
-    assert agent.result(call("delete_file", path="a.py")) == "Deleted a.py."

@@ -98,6 +98,15 @@ def test_write_file_keeps_bom_and_endings(agent, project):
     assert (project / "f.txt").read_bytes() == b"\xef\xbb\xbfa\r\nc\r\nd\r\n"
 
 
+@pytest.mark.parametrize("ending", [b"\n", b"\r\n", b""])
+def test_write_file_keeps_the_last_line_break_that_a_model_left_out(agent, project, ending):
+    between = ending or b"\n"
+    (project / "f.txt").write_bytes(b"a" + between + b"b" + ending)
+    same, _ = agent.results(*(call("write_file", path="f.txt", content=f"{c}\nb") for c in "aA"))
+    assert "Nothing has changed" in same
+    assert (project / "f.txt").read_bytes() == b"A" + between + b"b" + ending
+
+
 def test_write_file_is_refused_over_text_that_the_model_has_not_seen(agent, project):
     (project / "f.txt").write_text("a\n")
     read, write = call("read_file", path="f.txt"), call("write_file", path="f.txt", content="new\n")
