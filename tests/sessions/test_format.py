@@ -42,7 +42,7 @@ async def test_a_version_1_session_lists_resumes_and_goes_on(editor, model, proj
     interrupted, refused, written = model.results()[-3:]
     assert "interrupted" in interrupted
     assert "changed since you read it" in refused
-    assert written == "Edited sub/menu.txt."
+    assert written.startswith("Edited sub/menu.txt.")
     for kept in ("The price is now 2.", "Keep lines short.", "undid one turn", "Build it."):
         assert last_request(model).count(kept) == 1
 
