@@ -55,18 +55,21 @@ export async function review(server: Server, scope: "file" | "changes"): Promise
   server.notice(
     `Reviewing ${uri ? vscode.workspace.asRelativePath(uri) : "the uncommitted changes"}…`,
   );
-  const { turnId, status, findings, error } = await server.execute<{
+  const { turnId, status, findings, output, error } = await server.execute<{
     turnId: string | null;
     status: string;
     findings: unknown[];
+    output?: string;
     error?: string | null;
   }>("review", { uri: uri?.toString(), wait: true });
   if (error) throw new Error(error);
   // With no turn there was nothing to review, and the server has said so.
   if (!turnId) return;
   if (status === "cancelled") server.notice("The review was stopped.");
-  else if (findings.length === 0) server.notice("The review found nothing.");
-  else {
+  else if (findings.length === 0) {
+    // A small model may describe a fault in its summary without reporting it.
+    server.notice(`The review marked no lines. ${output ?? ""}`);
+  } else {
     const count = findings.length === 1 ? "1 finding" : `${findings.length} findings`;
     server.notice(`The review has ${count}: see the Problems panel.`);
   }

@@ -36,6 +36,10 @@ def test_a_review_gives_diagnostics_with_fixes_and_leaves_the_chat_its_own_sessi
     nvim.see("Hello.")
     assert "One fault." not in nvim.chat()
 
+    model.script(say("It is sound."))
+    nvim.command("Chimera review %")
+    nvim.see("marked no lines. It is sound.")
+
 
 def test_a_code_action_is_offered_once_and_answered_in_the_chat(nvim, model):
     nvim.open("a.py", "x = 1\n")

@@ -259,6 +259,10 @@ def test_a_reviews_findings_have_fixes_and_code_actions_are_answered_in_the_chat
     window.finishes_with("It adds.")
     expect(window.transcript).not_to_contain_text("One fault.")
 
+    model.script(say("It is sound."))
+    window.command("Chimera: Review This File")
+    window.finishes_with("marked no lines. It is sound.")
+
 
 def test_the_manuals_key_bindings_send_their_prompts(window, model):
     window.open("keys.txt", LINES)

@@ -3,7 +3,7 @@ local chat = require("chimera._chat")
 local ui = require("chimera._ui")
 local M = {}
 
----@param result { turnId?: string, status: string, findings: table[], error?: string }
+---@param result { turnId?: string, status: string, findings: table[], output?: string, error?: string }
 function M.show(result)
   if not result.turnId then
     return -- There was nothing to review, and the server has said so.
@@ -16,7 +16,9 @@ function M.show(result)
     return { filename = finding.path, lnum = finding.line, text = finding.message }
   end, result.findings)
   if #items == 0 then
-    return ui.notify("The review found nothing.")
+    -- A small model may describe a fault in its summary without reporting it.
+    chat.open()
+    return chat.tell(vim.trim("The review marked no lines. " .. (result.output or "")))
   end
   vim.fn.setqflist({}, " ", { title = "Chimera review", items = items })
   ui.notify(("%d finding%s. :copen lists them."):format(#items, #items == 1 and "" or "s"))
