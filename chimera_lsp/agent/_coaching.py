@@ -11,6 +11,9 @@ from chimera_lsp.agent._run import Run
 _SMALL_WINDOW = 32_768
 _TOKENS_OF_A_CALL = 15
 _CALL_AS_TEXT = re.compile(r'"name":\s*"([^"]+)",\s*"(?:arguments|parameters)":')
+_QUESTION = re.compile(
+    r"\A(?:what|why|how|where|which|explain|describe|review|summari[sz]e)\b|\?\Z", re.IGNORECASE
+)
 _CODE_BLOCK = re.compile(r"^```.*?\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 # A small model forgets the tags that mark a call once other text follows its instructions, and it
@@ -45,18 +48,20 @@ _ONLY_SHOWN = Slip(
 )
 
 
-def is_small_model(run: Run) -> bool:
-    """One with no price list and a small window, as people run on their own machines."""
+def needs_urging(prompt: str, run: Run) -> bool:
+    """A local model with a small window does. But urged, it answers a question with an edit."""
     provider = run.setup.provider
     return (
         provider._seller is None
         and provider.context_window <= _SMALL_WINDOW
         and provider.supports_tool_use
         and "write_file" in run.setup.tools
+        and not run.conversation.planning
+        and not _QUESTION.search(prompt.strip())
     )
 
 
-def missed_call(reply: Response, run: Run) -> Slip | None:
+def missed_call(prompt: str, reply: Response, run: Run) -> Slip | None:
     """What shows that a reply with no tool call was meant to have one."""
     tools = run.setup.tools
     if not (tools and run.setup.provider.supports_tool_use) or reply.stop_reason == "refusal":
@@ -67,18 +72,19 @@ def missed_call(reply: Response, run: Run) -> Slip | None:
     spent = reply.usage.get("output_tokens", 0) >= _TOKENS_OF_A_CALL
     if spent and reply.stop_reason == "end" and not reply.content.strip():
         return _DROPPED
-    if is_small_model(run) and _has_only_read(run) and _rewrites_what_it_saw(reply.content, run):
+    urge = needs_urging(prompt, run) and _has_only_read(run)
+    if urge and _rewrites_what_it_saw(reply.content, run):
         return _ONLY_SHOWN
     return None
 
 
 def _has_only_read(run: Run) -> bool:
-    """Since the last prompt, by choice: after a denial or in plan mode, words are right."""
+    """Since the last prompt. After a denied change, words are the right reply."""
     tools, conversation = run.setup.tools, run.conversation
     latest = takewhile(lambda message: message.role != "user", reversed(conversation.messages))
     names = {call.name for message in latest for call in message.tool_calls}
     only_read = all(name in tools and tools[name].read_only for name in names)
-    return only_read and not conversation.planning and not run.tally.changed_files
+    return only_read and not run.tally.changed_files
 
 
 def _rewrites_what_it_saw(text: str, run: Run) -> bool:

@@ -5,7 +5,7 @@ from pathlib import Path
 from chimera_lsp import _limits
 from chimera_lsp._errors import ChimeraError
 from chimera_lsp.agent._attachments import Prompt, attach
-from chimera_lsp.agent._coaching import REMINDER, is_small_model
+from chimera_lsp.agent._coaching import REMINDER, needs_urging
 from chimera_lsp.agent._prompt import PLAN_MODE_OFF, PLAN_MODE_ON
 from chimera_lsp.agent._rules import RulesFiles
 from chimera_lsp.agent._run import Run
@@ -46,6 +46,6 @@ async def take_prompt(run: Run, prompt: Prompt, rules: RulesFiles) -> None:
     if planning != run.conversation.planning:
         sections.append(PLAN_MODE_ON if planning else PLAN_MODE_OFF)
         run.conversation.set_planning(planning)
-    if not planning and is_small_model(run):
+    if needs_urging(prompt.body, run):
         sections.append(REMINDER)
     run.conversation.add_prompt("\n\n".join(sections), prompt.text, prompt.expansion)

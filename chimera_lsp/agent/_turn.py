@@ -161,7 +161,8 @@ class Turn:
 
     def _asks_for_a_real_call(self, reply: Response) -> bool:
         """Text is never run, since it may only quote a call. But the model gets another try."""
-        if not (self._may_retry_call and (slip := missed_call(reply, self._run))):
+        slip = missed_call(self._prompt.body, reply, self._run)
+        if not (slip and self._may_retry_call):
             return False
         self._may_retry_call = False
         self._run.send(Notice(slip.notice))

@@ -69,3 +69,11 @@ def test_a_call_that_the_models_server_dropped_gets_one_more_try(agent, tokens, 
             return Response("", usage={"output_tokens": tokens})
 
     assert agent.run(provider=Dropping()).steps == steps
+
+
+@pytest.mark.parametrize("question", ["explain @a.py.", "WHY is @a.py slow", "Is @a.py right?\r\n"])
+def test_a_question_does_not_urge_a_small_model_to_edit(agent, model, project, question):
+    (project / "a.py").write_text("def total():\n    return 1\n")
+    agent.window = SMALL
+    assert agent.run(say(REWRITE), task=question).output == REWRITE
+    assert REMINDER not in model.requests[0]["messages"][-1]["content"]
