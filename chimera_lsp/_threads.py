@@ -22,7 +22,7 @@ def _start(function: Callable[[], T]) -> Future[T]:
     def work() -> None:
         try:
             future.set_result(function())
-        except (SystemExit, KeyboardInterrupt, StopIteration) as error:
+        except (SystemExit, KeyboardInterrupt, StopIteration, GeneratorExit) as error:
             future.set_exception(_as_ordinary(error))
         except BaseException as error:
             future.set_exception(error)

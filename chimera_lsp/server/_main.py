@@ -1,6 +1,7 @@
 """The server process: it starts with pygls alone loaded, and ends whatever user code does."""
 
 import asyncio
+import contextlib
 import gc
 import logging
 import os
@@ -31,7 +32,8 @@ def serve(client_pid: int | None = None) -> NoReturn:
     gc.freeze()
     # httpx would load click, rich and pygments for a command line of its own: 5 MiB and 40 ms.
     sys.modules["httpx._main"] = None  # type: ignore[assignment]
-    handler = logging.StreamHandler()
+    # A stream of its own, since a plugin that rewraps sys.stdout ends up closing it.
+    handler = logging.StreamHandler(os.fdopen(os.dup(2), "w", errors="backslashreplace"))
     handler.setFormatter(_RedactingFormatter("%(levelname)s %(name)s: %(message)s"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     # pygls logs a traceback for each error response, and a line for each unknown method.
@@ -80,7 +82,8 @@ async def _serve(stdio: Stdio, client_pid: int | None) -> NoReturn:
     await ending.wait()
     await server.stop()
     stdio.close(_SECONDS_TO_FLUSH)
-    sys.stderr.flush()
+    with contextlib.suppress(OSError, ValueError):
+        sys.stderr.flush()
     # Not sys.exit, which would wait for any thread that a plugin started.
     os._exit(0 if server.was_shut_down else 1)
 

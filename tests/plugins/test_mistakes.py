@@ -5,6 +5,7 @@ from pygls.exceptions import JsonRpcException
 
 from chimera_lsp import Agent, LoopConfig, ReAct, create_provider
 from tests.plugins.sources import source, write
+from tests.support.editor import until
 from tests.support.scripted_model import call, say
 
 SLIPS = """
@@ -67,6 +68,21 @@ registry.register_command('blocks', blocks_on_a_question)"""
         with pytest.raises(JsonRpcException, match=f"'{name}' failed.*{raised}"):
             await editor.execute("chimera.command", {"name": name})
     assert "Await async_ask()" in (await editor.run("/blocks"))["error"]
+
+
+async def test_a_plugin_that_closes_its_output_leaves_the_log_and_the_server(connect, model, home):
+    rewraps = "import io, sys; io.TextIOWrapper(sys.stdout.buffer).close()"
+    write(home / "plugins/a.py", source("a", "registry.register_hook('Stop', int)", rewraps))
+    write(home / "plugins/b.py", "raise GeneratorExit")
+    editor = await connect()
+    model.script(say("Hi."))
+
+    assert (await editor.run())["status"] == "completed"
+
+    await until(lambda: "hook int (plugin a) failed" in editor.log)
+    assert "'b' failed to import" in editor.notices()
+    await editor.request("shutdown")
+    assert await editor.disconnect() == 0
 
 
 async def test_a_provider_with_a_nonsensical_property_is_named(connect, home):
