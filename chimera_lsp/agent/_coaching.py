@@ -50,13 +50,13 @@ _ONLY_SHOWN = Slip(
 
 def needs_urging(prompt: str, run: Run) -> bool:
     """A local model with a small window does. But urged, it answers a question with an edit."""
-    provider = run.setup.provider
+    provider, permissions = run.setup.provider, run.setup.permissions
     return (
         provider._seller is None
         and provider.context_window <= _SMALL_WINDOW
         and provider.supports_tool_use
         and "write_file" in run.setup.tools
-        and not run.conversation.planning
+        and not (permissions and permissions.mode == "plan")
         and not _QUESTION.search(prompt.strip())
     )
 
