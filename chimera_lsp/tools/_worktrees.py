@@ -2,6 +2,7 @@
 
 import os
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
@@ -34,8 +35,12 @@ async def enter_worktree(arguments: _Enter, context: ToolContext) -> Action:
         base = (await git(root, "rev-parse", "--verify", "HEAD")).strip()
         workdir = path / (await git(root, "rev-parse", "--show-prefix")).strip("\n")
         make_private_folder(path.parent)
-        if is_new := not path.exists():
+        if is_new := not (path / ".git").exists():
+            if path.exists():
+                raise ToolError(f"{path} exists, and is not a worktree. Choose another name.")
             await git(root, "worktree", "add", "-b", branch, str(path), base)
+        # The project may be a folder of the repository that no commit holds yet.
+        workdir.mkdir(parents=True, exist_ok=True)
         context.workbench.set_worktree(Worktree(str(path), str(workdir), branch, base))
         if is_new:
             await context.announce(HookEvent.WORKTREE_CREATE, path=str(path), branch=branch)
@@ -43,6 +48,7 @@ async def enter_worktree(arguments: _Enter, context: ToolContext) -> Action:
         return (
             f"The working folder is now {workdir}, on the branch {branch}. "
             "Uncommitted changes in the original folder are not here."
+            + ("" if is_new else " This worktree was kept from earlier work, and still holds it.")
         )
 
     return Action("other", run)
@@ -78,7 +84,9 @@ async def _remove_if_clean(worktree: Worktree, context: ToolContext) -> str:
     with anyio.CancelScope(shield=True):
         await git(context.root, "worktree", "remove", os.fspath(path))
     await context.announce(HookEvent.WORKTREE_REMOVE, path=worktree.path, branch=worktree.branch)
-    if has_commits:
-        return f"The worktree is removed. Its commits are on the branch {worktree.branch}."
-    await git(context.root, "branch", "--delete", worktree.branch)
-    return "The worktree held nothing new, and is removed."
+    if not has_commits:
+        # git refuses if the original folder has moved to a branch that lacks these commits.
+        with suppress(ToolError):
+            await git(context.root, "branch", "--delete", worktree.branch)
+            return "The worktree held nothing new, and is removed."
+    return f"The worktree is removed. Its commits are on the branch {worktree.branch}."

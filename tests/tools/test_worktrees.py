@@ -1,5 +1,6 @@
 import pytest
 
+from chimera_lsp._folders import project_data_folder
 from tests.support.git import commit_all, git
 from tests.support.scripted_model import call
 
@@ -41,3 +42,30 @@ def test_mistakes_get_clear_results(agent):
     assert "not a git repository" in outside
     assert "not in a worktree" in not_in
     assert "'name'" in bad
+
+
+def test_a_worktree_that_was_kept_is_not_passed_off_as_new(agent, repository):
+    results = agent.results(ENTER, call("write_file", path="a", content="x"), EXIT, ENTER)
+    assert ["earlier work" in result for result in results[::3]] == [False, True]
+
+
+def test_a_leftover_folder_is_not_taken_for_a_worktree(agent, repository):
+    leftover = project_data_folder(repository) / "worktrees/try/a"
+    leftover.parent.mkdir(parents=True)
+    leftover.write_text("mine")
+    entered, left = agent.results(ENTER, EXIT)
+    assert "Choose another name" in entered and "not in a worktree" in left
+    assert leftover.read_text() == "mine"
+
+
+def test_a_branch_that_git_keeps_does_not_hide_the_removal(agent, repository):
+    elsewhere = call("bash", command=f"git -C '{repository}' switch --orphan other")
+    left = agent.result(ENTER, elsewhere, EXIT)
+    assert "is removed" in left and "chimera/try" in left
+    assert len(git(repository, "worktree", "list").splitlines()) == 1
+
+
+def test_a_project_folder_that_is_not_committed_yet_can_be_worked_in(agent, repository):
+    agent.project = repository / "new"
+    agent.project.mkdir()
+    assert agent.result(ENTER, call("bash", command="git rev-parse --show-prefix")) == "new/"
