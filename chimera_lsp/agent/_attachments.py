@@ -14,6 +14,14 @@ from chimera_lsp.tools._files import excerpt
 from chimera_lsp.wire.types import Notice
 
 _MENTION = re.compile(r"""(?<![\w@])@(?:"([^"\n]+)"|(\S+))""")
+_PUNCTUATION = ".,;:!?)]}'\"`"
+# A list, because any ending would take in decorators such as @app.route.
+_FILE_NAME = re.compile(
+    r"[\w .+/-]+\.(?:c|cc|cpp|cs|css|csv|dart|el|ex|go|h|hpp|hs|html|java|js|json|jsx|kt|lua|md|ml"
+    r"|nix|php|py|rb|rs|rst|scala|sh|sql|svelte|swift|toml|ts|tsx|txt|vue|xml|ya?ml|zig)(?::\d+)*",
+    re.IGNORECASE,
+)
+_MOST_MISSES_NAMED = 10
 _LINES_ABOVE_SELECTION = 30
 _LEAST_ROOM = 500
 _FOLDER_ENTRIES = 200
@@ -66,14 +74,35 @@ async def attach(prompt: Prompt, run: Run) -> tuple[list[str], list[Path]]:
 
 def _mentioned(text: str, run: Run) -> list[Attachment]:
     """Files named by @path. One outside the workspace is left for the model to ask for."""
-    found, unsaved = [], run.env._unsaved_texts()
-    for quoted, bare in _MENTION.findall(text):
-        for name in filter(None, (quoted or bare, bare.rstrip(".,;:!?)]}'\"`"))):
+    found, missed, unsaved = [], {}, run.env._unsaved_texts()
+    for mention in _MENTION.finditer(text):
+        quoted, bare = mention.groups("")
+        for name in filter(None, (quoted or bare, bare.rstrip(_PUNCTUATION))):
             path = run.env._resolve(name.replace("\0", ""))
             if run.is_inside(path) and (os.path.exists(path) or path in unsaved):
                 found.append(Attachment(path, named=Path(os.path.normpath(run.env.workdir / name))))
                 break
+        else:
+            # After a quote or a slash, it is part of an import or an address.
+            begins_word = not text[max(mention.start() - 1, 0) : mention.start()].strip(" \t\r\n(")
+            name = quoted or bare.rstrip(_PUNCTUATION)
+            if begins_word and _looks_like_a_path(name, run.env.workdir):
+                missed[name] = None
+    if missed:
+        names, folder = ", ".join(list(missed)[:_MOST_MISSES_NAMED]), run.env.workdir
+        run.send(Notice(f"Not attached: {names}. There is no such file in {folder}.", "warning"))
     return list(dict.fromkeys(found))
+
+
+def _looks_like_a_path(name: str, folder: Path) -> bool:
+    first, slash, _ = name.partition("/")
+    if not first:
+        # Bundlers write @/lib for a project's own source.
+        return len(name) > 1 and os.path.exists(name)
+    if slash and (first == "~" or os.path.isdir(folder / first)):
+        return True
+    is_npm_scope = os.path.isdir(folder / "node_modules" / f"@{first}")
+    return _FILE_NAME.fullmatch(name) is not None and not is_npm_scope
 
 
 async def _section(attachment: Attachment, run: Run, room: int) -> str:

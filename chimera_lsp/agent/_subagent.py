@@ -24,13 +24,20 @@ def subagent_run(parent: Run, call_id: str, show: Callable[[str], None]) -> Run:
         tools = {name: tool for name, tool in setup.tools.items() if name not in _PARENT_ONLY_TOOLS}
         return replace(setup, tools=tools)
 
+    def within(inner_id: str) -> str:
+        # An id is unique only in its own conversation.
+        return f"{call_id}/{inner_id}"
+
     def relay(message: WireMessage) -> None:
         # Its turn and steps are not the user's, and its words are the task call's output.
         if isinstance(message, TextDelta):
             show(message.text)
         elif isinstance(message, ToolBegin):
-            parent.send(replace(message, parent_call_id=message.parent_call_id or call_id))
-        elif isinstance(message, ToolOutput | ToolEnd | Notice):
+            above = within(message.parent_call_id) if message.parent_call_id else call_id
+            parent.send(replace(message, call_id=within(message.call_id), parent_call_id=above))
+        elif isinstance(message, ToolOutput | ToolEnd):
+            parent.send(replace(message, call_id=within(message.call_id)))
+        elif isinstance(message, Notice):
             parent.send(message)
 
     return replace(

@@ -1,13 +1,23 @@
 """Rules files, attachments and subagents: what goes into a model's context."""
 
+from dataclasses import replace
+
 import pytest
 
 from chimera_lsp import _limits
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.hooks.hook_types import HookOutput
 from chimera_lsp.permissions import Permissions
-from chimera_lsp.wire.types import ApprovalRequest, StepBegin, TextDelta, ToolBegin, ToolOutput
-from tests.support.scripted_model import call, say
+from chimera_lsp.wire.types import (
+    ApprovalRequest,
+    Notice,
+    StepBegin,
+    TextDelta,
+    ToolBegin,
+    ToolEnd,
+    ToolOutput,
+)
+from tests.support.scripted_model import Reply, call, say
 
 
 def system_prompt(agent):
@@ -56,6 +66,40 @@ def test_mentioned_files_are_attached_as_text(agent, project, model):
     prompt = model.requests[0]["messages"][1]["content"]
     assert "````\nfirst\n```\nsecond\n````" in prompt
     assert "third" in prompt
+
+
+def test_a_mention_that_looks_like_a_file_and_attaches_none_gets_a_notice(agent, project):
+    (project / "src").mkdir()
+    (project.parent / "above").write_text("Not to be sent.")
+    names = ["pkg/a.py", "B.RS", "my notes.md", "src/absent", "./gone", "../above", "c.py:12"]
+    task = 'See @pkg/a.py, (@B.RS) @"my notes.md" @src/absent\n@./gone @../above @c.py:12.'
+    agent.run(say("Done."), task=f"{task} @pkg/a.py")
+    (notice,) = agent.sent(Notice)
+    assert f"{', '.join(names)}." in notice.text and str(project) in notice.text
+    assert "Not to be sent." not in str(agent.model.requests)
+
+
+def test_other_uses_of_the_at_sign_get_no_notice(agent, project):
+    (project / "node_modules/@vue").mkdir(parents=True)
+    task = """@property @app.route("/a.json") @pytest.mark.slow @x.setter me@example.sh @someone
+        @types/node @vue/dist/vue.js @scope/pkg@1.2.3 @/lib/a.ts from "@scope/pkg/a.js"
+        https://example.com/@a/b.html @@ -1 +1 @@ @"Hello." @... @a@b.rs @\0 @"""
+    agent.run(say("Done."), task=task + "x" * 5000)
+    assert agent.sent(Notice) == []
+
+
+def test_call_ids_stay_apart_when_a_model_counts_from_zero_for_each_subagent(agent):
+    def first(name, **arguments):
+        return Reply(calls=[replace(call(name, **arguments).calls[0], id="call_0")])
+
+    deeper = first("task", prompt="Look.")
+    agent.results(deeper, deeper, first("bash", command="echo x"), say("One."), say("Two."))
+
+    ids = [begin.call_id for begin in agent.sent(ToolBegin)]
+    assert len(set(ids)) == 3
+    assert [begin.parent_call_id for begin in agent.sent(ToolBegin)] == [None, *ids[:2]]
+    assert [end.call_id for end in agent.sent(ToolEnd)] == ids[::-1]
+    assert [output.call_id for output in agent.sent(ToolOutput)] == ids[::-1]
 
 
 def test_a_subagent_has_its_own_context_and_its_parents_guards(agent, project, model):
