@@ -7,17 +7,20 @@ from typing import Any
 from pygls.exceptions import JsonRpcException
 
 from chimera_lsp.agent._prompt import fenced
-from chimera_lsp.server._client import Client, member
+from chimera_lsp.server._client import member
+from chimera_lsp.server._editor import Editor
 from chimera_lsp.server._page import Page
 from chimera_lsp.server._pages import Pages
 
 _SPEAK_FOR_THEMSELVES = {"run", "review", "review.dismiss", "respond", "cancel", "undo", "show"}
 _QUERIES = {"status", "pending", "models", "complete", "command"}
+_HELD_UP = "This goes on once you answer the request that waits, with a code action."
 
 
 class Outcomes:
-    def __init__(self, client: Client, pages: Pages) -> None:
-        self._client = client
+    def __init__(self, editor: Editor, pages: Pages) -> None:
+        self._client = editor.client
+        self._requests = editor.requests
         self._pages = pages
         self._page: Page | None = None
 
@@ -35,7 +38,8 @@ class Outcomes:
 
     async def _report(self, name: str, result: Any) -> None:
         if name in ("run", "review") and result["turnId"] and "status" not in result:
-            self._client.show_message("Working…")
+            is_held_up = self._requests.is_open_in(result["sessionId"])
+            self._client.show_message(_HELD_UP if is_held_up else "Working…")
         elif name == "cancel" and not result:
             self._client.show_message("Nothing is running.")
         elif name == "respond":

@@ -15,7 +15,8 @@ _LOCAL_VARIABLES = re.compile("Local Variables:", re.IGNORECASE)
 
 
 class Page:
-    def __init__(self, path: Path, text: str) -> None:
+    def __init__(self, path: Path, text: str, invitation: str = "") -> None:
+        """`invitation` is a line of the text that the user may type on, or over."""
         lines = split_lines(visible(redact(plain(text))))
         ends = "".join(lines[:_MODELINES] + lines[-_MODELINES:])
         guard = ["# vim: nomodeline\n"] if _MODELINE.search(ends) else []
@@ -24,6 +25,7 @@ class Page:
         """The line at which `text` begins."""
         self.lines = guard + lines + (["\f\n"] if _LOCAL_VARIABLES.search(text) else [])
         self.document: Document | None = None
+        self._invitation = invitation
         self._compared: tuple[str, list[str], list[Hunk]] | None = None
 
     @property
@@ -56,6 +58,8 @@ class Page:
     def _addition(self, hunk: Hunk, lines: list[str]) -> str | None:
         old = "".join(self.lines[hunk.old_start : hunk.old_end]).strip()
         new = "".join(lines[hunk.new_start : hunk.new_end])
+        if self._invitation and self._invitation in old:
+            old, new = old.replace(self._invitation, "").strip(), new.replace(self._invitation, "")
         if not old:
             return new
         # Text on a line of the page is an edit of that line, unless it has its own line too.

@@ -44,9 +44,9 @@ class Pages:
         self._by_path: dict[Path, Page] = {}
         editor.documents.on_open.append(self._opened)
 
-    def new(self, name: str, extension: str, text: str) -> Page:
-        page = Page(self._folder / f"{name}-{next(self._numbers)}.chimera.{extension}", text)
-        self._by_path[page.path] = page
+    def new(self, name: str, extension: str, text: str, invitation: str = "") -> Page:
+        path = self._folder / f"{name}-{next(self._numbers)}.chimera.{extension}"
+        page = self._by_path[path] = Page(path, text, invitation)
         return page
 
     def is_page(self, document: Document | None) -> bool:

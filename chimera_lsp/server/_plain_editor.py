@@ -22,7 +22,7 @@ class PlainEditor:
         self.pages = Pages(editor, attention)
         self.requests = RequestPages(editor, self.pages, attention)
         self.replies = Replies(editor, self.pages, attention)
-        self.outcomes = Outcomes(editor.client, self.pages)
+        self.outcomes = Outcomes(editor, self.pages)
         editor.requests.present = Prompts(editor, self.requests, attention).present
 
     def code_actions(self, params: types.CodeActionParams, fixes: Sequence[Action]) -> list[Action]:

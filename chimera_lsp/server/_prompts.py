@@ -60,7 +60,7 @@ class Prompts:
             chosen = await self._client.request(types.WINDOW_SHOW_MESSAGE_REQUEST, params, None)
             self._attention.turned_to_agent()
             if response := answers.get(str(member(chosen, "title")), dismissal):
-                self._requests.answer(response)
+                self._requests.answer(self._pages.amended(response))
                 return
             await self._pages.show(entry)
 

@@ -1,5 +1,6 @@
 """The conversation as a Markdown page, for an editor that draws no chat."""
 
+import re
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -17,7 +18,7 @@ from chimera_lsp.server._session import Job, Session
 from chimera_lsp.server._turn_text import TurnText
 
 _TURNS_SHOWN = 20
-_FOLLOW_UP = "Type a follow-up here. A code action sends it."
+_FOLLOW_UP = "*Type a follow-up here. A code action sends it.*"
 
 
 @dataclass
@@ -27,9 +28,21 @@ class _Thread:
     """Newest first."""
 
 
-def _draft(page: Page, thread: _Thread) -> str:
-    """What is typed in the page and has not been sent."""
-    return "" if any(page.typed in turn.prompts for turn in thread.turns) else page.typed
+class _Shown:
+    def __init__(self, page: Page, thread: _Thread) -> None:
+        self.page = page
+        self.thread = thread
+        self._earlier_prompts = {turn: len(turn.prompts) for turn in thread.turns}
+
+    @property
+    def draft(self) -> str:
+        """What is typed in the page, less what has been sent since the page was written."""
+        draft = self.page.typed
+        for turn in reversed(self.thread.turns):
+            for prompt in turn.prompts[self._earlier_prompts.get(turn, 0) :]:
+                if prompt in draft:
+                    draft = re.sub(rf"(?m)^[ \t]*{re.escape(prompt)}[ \t]*$", "", draft, count=1)
+        return draft.strip()
 
 
 class Replies:
@@ -39,7 +52,7 @@ class Replies:
         self._attention = attention
         self._threads: dict[str, _Thread] = {}
         self._latest: _Thread | None = None
-        self._shown: dict[Page, _Thread] = {}
+        self._shown: list[_Shown] = []
         self._is_unread = False
 
     @property
@@ -48,7 +61,8 @@ class Replies:
 
     def follow(self, session: Session, job: Job, is_current: bool) -> None:
         """Called when a job begins, and when it is done. A review's session is never current."""
-        if "chat" in self._editor.client.flags or not (is_current or session.id in self._threads):
+        is_followed = session.id in self._threads or (is_current and not job.done.is_set())
+        if "chat" in self._editor.client.flags or not is_followed:
             return
         thread = self._latest = self._threads.setdefault(session.id, _Thread(session))
         if not job.done.is_set():
@@ -57,25 +71,26 @@ class Replies:
         elif not job.is_awaited:
             self._editor.tasks.start(self._announce, session, job)
 
-    async def show(self) -> None:
+    async def show(self) -> bool:
+        """Returns whether the editor opened the page."""
         if (thread := self._latest) is None:
             raise ChimeraError('There is no reply yet. Ask with chimera.run "your request".')
         self._mark_read()
-        # Pages that hold no draft make way for the new one.
-        for page in [page for page in self._shown if not _draft(page, self._shown[page])]:
-            del self._shown[page]
-            self._pages.remove(page)
-        page = self._pages.new("reply", "md", self._text(thread))
-        self._shown[page] = thread
-        await self._pages.show(page)
+        # Pages that hold nothing of the user's make way for the new one.
+        for old in [each for each in self._shown if not (each.draft or each.page.is_rewritten)]:
+            self._shown.remove(old)
+            self._pages.remove(old.page)
+        page = self._pages.new("reply", "md", self._text(thread), _FOLLOW_UP)
+        self._shown.append(_Shown(page, thread))
+        return await self._pages.show(page)
 
     def code_actions(self, document: Document | None) -> Iterator[Action]:
         if self._is_unread:
             yield action("Show Chimera's reply", "show")
-        for page, thread in self._shown.items():
-            if page.document is document and document is not None:
-                session_id = thread.session.id
-                if typed := _draft(page, thread):
+        for shown in self._shown:
+            if shown.page.document is document and document is not None:
+                thread, session_id = shown.thread, shown.thread.session.id
+                if typed := shown.draft:
                     yield action(
                         f"Send: {excerpt(typed)}", "run", prompt=typed, sessionId=session_id
                     )
@@ -86,13 +101,12 @@ class Replies:
         client, end = self._editor.client, job.end
         if end.status == "cancelled":
             return client.show_message("Stopped.")
-        requests = self._editor.requests.by_id.values()
-        # A plan is the page of its own question.
-        if any(entry.params["sessionId"] == session.id for entry in requests):
+        # A plan is the page of its own question, unless that is asked in a prompt.
+        if not client.shows_prompts and self._editor.requests.is_open_in(session.id):
             return None
         if (typing := self._attention.typing) is None:
-            await self.show()
-            return None if end.error else client.show_message("Done.")
+            # Otherwise the last message, which may be the only one seen, is the error or the path.
+            return client.show_message("Done.") if await self.show() and not end.error else None
         self._is_unread = True
         document, line = typing
         if document.path:
@@ -114,7 +128,7 @@ class Replies:
         parts = [newest]
         if unsaved := ", ".join(map(env._label, env._unsaved_edits())):
             parts.append(f"**Not saved yet:** {unsaved}")
-        parts.append(f"*{_FOLLOW_UP}*")
+        parts.append(_FOLLOW_UP)
         if earlier:
             parts += ["---", "# Earlier, newest first", *earlier]
         return "\n\n".join(parts) + "\n\n"

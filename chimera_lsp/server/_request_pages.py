@@ -1,7 +1,7 @@
 """Route 3: an approval or question is a page, and its answers are code actions."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from lsprotocol import types
@@ -14,7 +14,7 @@ from chimera_lsp.server._page import Page
 from chimera_lsp.server._pages import Pages, hint_at
 from chimera_lsp.server._request_text import request_text, subject_of
 from chimera_lsp.server._requests import OpenRequest
-from chimera_lsp.wire.types import ApprovalRequest, UserQuestion
+from chimera_lsp.wire.types import ApprovalRequest, ApprovalResponse, UserQuestion, WireResponse
 
 _WARNING, _INFORMATION = types.DiagnosticSeverity.Warning, types.DiagnosticSeverity.Information
 _FIX = "quickfix"
@@ -27,6 +27,10 @@ class _Sheet:
     hunks: list[range]
     denied: set[int] = field(default_factory=set)
     """The hunks that the user has struck out so far."""
+
+    @property
+    def kept(self) -> list[int]:
+        return [index for index in range(len(self.hunks)) if index not in self.denied]
 
 
 class RequestPages:
@@ -62,6 +66,14 @@ class RequestPages:
         sheet = self._sheet(entry)
         sheet.denied = set(range(len(sheet.hunks))) - set(kept)
         self._publish_hints(entry, sheet)
+
+    def amended(self, response: WireResponse) -> WireResponse:
+        """A prompt's answer, with the hunks chosen and the reason typed in its page."""
+        sheet = self._sheets.get(response.request_id)
+        if sheet is None or not isinstance(response, ApprovalResponse):
+            return response
+        hunks = sheet.kept if sheet.denied else None
+        return replace(response, reason=sheet.page.typed, hunks=hunks)
 
     def code_actions(self, document: Document | None, span: types.Range) -> list[Action]:
         """On a request's page its own answers, and anywhere else those of every open request."""
@@ -105,7 +117,7 @@ def _answers(entry: OpenRequest, sheet: _Sheet | None, selected: range | None) -
     request, typed = entry.request, sheet.page.typed if sheet else ""
     about = f": {subject_of(request)}" if selected is None else ""
     if isinstance(request, UserQuestion):
-        safe, *others = _question_answers(request, typed)
+        safe, *others = _question_answers(request, typed, entry.params["sessionId"])
     else:
         assert isinstance(request, ApprovalRequest)
         safe, *others = _approval_answers(request, sheet, typed, about)
@@ -121,10 +133,14 @@ def _respond(title: str, request_id: str, **answer: Any) -> Action:
     return action(title, "respond", _FIX, requestId=request_id, **answer)
 
 
-def _question_answers(question: UserQuestion, typed: str) -> Iterator[Action]:
+def _question_answers(
+    question: UserQuestion, typed: str, session_id: str | None
+) -> Iterator[Action]:
     request_id = question.request_id
     if question.kind == "question" and typed:
         yield _respond(f"Answer: {excerpt(typed)}", request_id, answer=typed)
+    if question.kind == "plan" and typed:
+        yield action(f"Send: {excerpt(typed)}", "run", _FIX, prompt=typed, sessionId=session_id)
     for choice in question.choices or ():
         yield _respond(excerpt(choice), request_id, answer=choice)
     if question.kind == "question":
@@ -138,7 +154,7 @@ def _approval_answers(
     saying = f', saying "{excerpt(typed)}"' if typed else ""
     yield _respond(f"Deny{saying}{about}", request_id, approved=False, reason=typed)
     if sheet and sheet.denied:
-        if kept := [index for index in range(len(sheet.hunks)) if index not in sheet.denied]:
+        if kept := sheet.kept:
             title = f"Allow {_named(kept)} of {len(sheet.hunks)}{about}"
             yield _respond(title, request_id, approved=True, reason=typed, hunks=kept)
         return

@@ -75,4 +75,6 @@ def _question(question: UserQuestion) -> str:
     parts.append(question.detail or "")
     if question.kind == "question":
         parts.append("To answer in your own words, type them on a new line.")
+    elif question.kind == "plan":
+        parts.append("To have the plan changed, say how on a new line.")
     return "\n\n".join(filter(None, parts)) + "\n\n"

@@ -38,6 +38,9 @@ class Requests:
         self._client.notify(method_of(type(request)), params)
         entry.presenting = self._tasks.start(self._present, entry)
 
+    def is_open_in(self, session_id: str) -> bool:
+        return any(entry.params["sessionId"] == session_id for entry in self.by_id.values())
+
     def answer(self, response: WireResponse) -> bool:
         """Returns whether the request was still open."""
         entry = self.close(response.request_id)

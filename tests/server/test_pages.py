@@ -228,6 +228,33 @@ async def test_a_prompt_that_fails_leaves_code_actions(connect, model, calc, cho
     assert calc.read_text() == BROKEN
 
 
+async def test_a_prompts_allow_keeps_what_was_chosen_and_typed_in_the_page(connect, model, calc):
+    editor, clicked = await connect(flags=()), asyncio.Event()
+
+    async def prompt(params):
+        if not editor.sent(SHOW):
+            return {"title": "Show diff"}
+        await clicked.wait()
+        return {"title": "Allow"}
+
+    editor.handlers["window/showMessageRequest"] = prompt
+    page = await asked(editor, model, FIX_BOTH)
+    model.script(say("Over."))
+    editor.type(page, "add is meant\n")
+    await take(editor, "Deny hunk 1, and go on choosing", page, place(editor, page, "a - b"))
+    clicked.set()
+
+    await ended(editor)
+    assert calc.read_text() == MUL_FIXED
+    assert "The user says: add is meant" in model.results()[0]
+
+
+async def test_a_prompt_that_waits_behind_a_request_says_so(plain, model):
+    await asked(plain, model, call("ask_user", question="Which?"))
+    await plain.execute("chimera.run", "The blue one.")
+    assert "once you answer the request" in plain.sent("window/showMessage")[-1]["message"]
+
+
 async def test_an_action_kept_from_a_closed_request_allows_nothing(plain, model, project):
     page = await asked(plain, model, TOUCH)
     allow = (await actions(plain, page))[1]

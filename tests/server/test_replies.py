@@ -84,6 +84,75 @@ async def test_a_draft_outlives_a_newer_reply(plain, model):
     assert await titles(plain, page) == ["Send: half a thought"]
 
 
+async def test_the_same_follow_up_can_be_sent_again_and_none_is_sent_twice(plain, model):
+    model.script(say("One."), Reply(text="Two.", hold=threading.Event()))
+    await plain.start("Go on.")
+    page = await next_page(plain)
+    plain.type(page, "Go on.\n")
+    await take(plain, "Send: Go on.", page)
+    await until(lambda: len(model.requests) == 2)
+
+    assert await titles(plain, page) == ["Stop the turn"]
+    plain.type(page, "Be brief.\n")
+    assert await titles(plain, page) == ["Send: Be brief.", "Stop the turn"]
+
+
+@pytest.mark.parametrize("is_replaced", [True, False], ids=["over it", "after it"])
+async def test_a_follow_up_can_be_typed_on_the_line_that_invites_it(plain, model, is_replaced):
+    model.script(say("One."))
+    await plain.start()
+    page = await next_page(plain)
+    (line,) = (each for each in plain.buffers[page].split("\n") if "follow-up" in each)
+    start = plain.buffers[page].index(line)
+
+    plain.type(page, "Why?" if is_replaced else f"{line} Why?", start, len(line))
+
+    assert await titles(plain, page) == ["Send: Why?"]
+
+
+async def test_a_page_that_the_user_has_reworded_outlives_a_newer_reply(plain, model):
+    model.script(say("One."), say("Two."))
+    await plain.start()
+    page = await next_page(plain)
+    plain.type(page, " My note.", plain.buffers[page].index("One.") + len("One."))
+
+    await plain.start("Again.")
+    await next_page(plain)
+
+    assert page.exists()
+
+
+async def test_the_path_of_a_reply_that_did_not_open_is_the_last_message(plain, model):
+    plain.handlers[SHOW] = lambda params: {"success": False}
+    model.script(say("One."))
+    await plain.start()
+    await until(lambda: "opened no page" in messages(plain))
+    await plain.execute("chimera.status")
+    assert "Done." not in messages(plain)
+
+
+async def test_what_is_typed_in_a_plan_is_sent_as_a_change_to_it(connect, model):
+    plain = await connect({"mode": "plan"}, flags=(), prompts=False)
+    model.script(say("1. Do it."), say("1. Test it."))
+    await plain.start()
+    page = await next_page(plain)
+    plain.type(page, "Test first.\n")
+
+    await take(plain, "Send: Test first.", page)
+
+    assert "1. Test it." in plain.buffers[await next_page(plain)]
+    assert model.requests[-1]["messages"][-1]["content"] == "Test first."
+    assert (await plain.execute("chimera.status"))["mode"] == "plan"
+
+
+async def test_a_plan_is_shown_beside_the_prompt_that_asks_about_it(connect, model):
+    editor = await connect({"mode": "plan"}, flags=())
+    model.script(say("1. Do it."))
+    await editor.start()
+    await editor.next("window/showMessageRequest")
+    assert "1. Do it." in editor.buffers[await next_page(editor)]
+
+
 async def test_a_failure_can_be_read_whole(plain, model):
     model.script(Reply(status=400, body={"error": {"message": "The model is retired."}}))
     await plain.start()
