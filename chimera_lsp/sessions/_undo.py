@@ -26,6 +26,8 @@ class Undone:
     """The files that were left as they are, each with a sentence that says why."""
     unsaved: list[Path] = field(default_factory=list)
     """Restored in a buffer only."""
+    passed_over: dict[Path, str] = field(default_factory=dict)
+    """The conflicts of later turns, which an earlier undo reported and which still stand."""
 
 
 class UndoLog:
@@ -67,8 +69,9 @@ class UndoLog:
 
         A file with a conflict is tried again by each later undo, but holds up only the first.
         """
+        passed_over: dict[Path, str] = {}
         for turn_id, files in reversed(_open_turns(await self._read()).items()):
-            undone, is_news = Undone(), False
+            undone, is_news = Undone(passed_over=passed_over), False
             with anyio.CancelScope(shield=True):
                 # Last first, so that a new folder is empty when its first file goes.
                 for path, records in reversed(files.items()):
@@ -86,7 +89,8 @@ class UndoLog:
             if undone.restored or is_news:
                 undone.unsaved = [path for path in undone.restored if path in env._unsaved_texts()]
                 return undone
-        return Undone()
+            passed_over |= undone.conflicts
+        return Undone(passed_over=passed_over)
 
     def _scraps(self, record: Record) -> list[Path]:
         """A kill in the middle of this change leaves the start of its text beside the file."""

@@ -107,11 +107,16 @@ async def undo(host: Host, params: SessionParams) -> dict[str, Any]:
     undone = await session.undo()
     label, conflicts = session.project.env._label, undone.conflicts
     restored = ", ".join(map(label, undone.restored))
+    nothing = f"There are no {'other ' if undone.passed_over else ''}file changes to undo."
     sentences = [
+        *(
+            f"Passed over a turn whose changes to {label(path)} still cannot be undone. {why}"
+            for path, why in undone.passed_over.items()
+        ),
         restored and f"Restored {restored}.",
         *(f"{label(path)} is unsaved in the editor." for path in undone.unsaved),
         *(f"{label(path)} was left as it is. {why}" for path, why in conflicts.items()),
-        "" if restored or conflicts else "There are no file changes to undo.",
+        "" if restored or conflicts else nothing,
         "What shell commands did is not undone.",
     ]
     message = " ".join(filter(None, sentences))
