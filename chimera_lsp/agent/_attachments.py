@@ -63,6 +63,9 @@ async def attach(prompt: Prompt, run: Run) -> tuple[list[str], list[Path]]:
                 raise ToolError("A permission rule covers it.")
             sections.append(await _section(attachment, run, room))
             paths.append(attachment.path)
+            if _is_in_the_original_folder(attachment.path, run):
+                twin = attachment.path.relative_to(run.home.workdir).as_posix()
+                sections.append(f"[That is the original folder's. In this worktree, use {twin}.]")
         except ToolError as error:
             label = run.env._label(attachment.path)
             run.send(Notice(f"{label} was not attached. {error}", "warning"))
@@ -72,9 +75,15 @@ async def attach(prompt: Prompt, run: Run) -> tuple[list[str], list[Path]]:
     return sections, paths
 
 
+def _is_in_the_original_folder(path: Path, run: Run) -> bool:
+    """The editor goes on attaching its own files while the session works in a worktree."""
+    return path.is_relative_to(run.home.workdir) and not path.is_relative_to(run.env.workdir)
+
+
 def _mentioned(text: str, run: Run) -> list[Attachment]:
     """Files named by @path. One outside the workspace is left for the model to ask for."""
-    found, missed, unsaved = [], {}, run.env._unsaved_texts()
+    found, unsaved = [], run.env._unsaved_texts()
+    missed: dict[str, None] = {}
     for mention in _MENTION.finditer(text):
         quoted, bare = mention.groups("")
         for name in filter(None, (quoted or bare, bare.rstrip(_PUNCTUATION))):

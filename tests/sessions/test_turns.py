@@ -240,3 +240,14 @@ async def test_a_resumed_session_is_still_in_its_worktree(connect, model, projec
     (written,) = home.glob("data/projects/*/worktrees/w/a")
     assert (await editor.execute("chimera.undo"))["restored"] == [str(written.resolve())]
     assert not written.exists()
+
+
+async def test_the_editors_file_leads_the_model_to_its_copy_in_a_worktree(connect, model, project):
+    (project / "a").write_text("old\n")
+    commit_all(project)
+    editor, context = await connect(AUTO), [{"uri": (project / "a").as_uri()}]
+    await turn(editor, model, call("enter_worktree"), context=context)
+    await turn(editor, model, prompt="See @a.")
+    assert "In this worktree" not in last_request(model)
+    await turn(editor, model, context=context)
+    assert "In this worktree, use a." in last_request(model)
