@@ -102,7 +102,7 @@ async def test_only_accepted_hunks_land_in_the_buffer(editor, model, project):
     path = project / "a.txt"
     editor.open(path, "a\nb\nc\n")
     model.script(call("write_file", path="a.txt", content="A\nb\nC\n"), say("Done."))
-    await editor.start()
+    await editor.start("Go. @a.txt")
     request = await editor.next("chimera/approvalRequest")
     assert await editor.execute("chimera.pending") == [request]
     with pytest.raises(JsonRpcException, match="this request has 2"):
