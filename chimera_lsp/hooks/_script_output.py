@@ -1,6 +1,7 @@
 """What a hook script's exit code and output mean, in Claude Code's terms."""
 
 import json
+import re
 from typing import Any
 
 from chimera_lsp.hooks._script_input import FILE_TOOLS
@@ -8,6 +9,17 @@ from chimera_lsp.hooks._subscription import HookError
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.hooks.hook_types import HookInput, HookOutput
 
+_FIELDS = (
+    "continue",
+    "decision",
+    "hookSpecificOutput",
+    "reason",
+    "stopReason",
+    "suppressOutput",
+    "systemMessage",
+)
+_SPECIFIC_FIELDS = ("permissionDecision", "updatedInput", "additionalContext")
+_LATE_REPLY = re.compile(r'^\{\s*"(continue|decision|hookSpecificOutput)"', re.MULTILINE)
 _TEXT_IS_CONTEXT = (HookEvent.USER_PROMPT_SUBMIT, HookEvent.SESSION_START)
 _HEEDS_A_VETO = (
     HookEvent.PRE_TURN,
@@ -37,6 +49,8 @@ def read_success(
     if not stdout.startswith("{"):
         if hook_input.event in _TEXT_IS_CONTEXT:
             return HookOutput(additional_context=stdout or None)
+        if _LATE_REPLY.search(stdout):
+            raise HookError("printed other text before its JSON, where only stderr may take it")
         if stdout and strict:
             raise HookError(f"printed {stdout[:80]!r}, which is not a JSON object")
         return None
@@ -44,6 +58,10 @@ def read_success(
         reply = json.loads(stdout)
     except ValueError as error:
         raise HookError(f"printed invalid JSON ({error})") from None
+    if misplaced := next((name for name in _SPECIFIC_FIELDS if name in reply), None):
+        raise HookError(f"printed {misplaced} outside hookSpecificOutput")
+    if strict and reply and reply.keys().isdisjoint(_FIELDS):
+        raise HookError(f"printed {stdout[:80]!r}, which has none of {', '.join(_FIELDS)}")
     output = _from_reply(hook_input.event, reply)
     if output.updated_input and hook_input.tool_name in FILE_TOOLS:
         output.updated_input = _in_our_terms(output.updated_input, sent.get("tool_input", {}))

@@ -33,6 +33,23 @@ async def test_an_optional_hook_that_breaks_is_skipped_with_a_warning(connect, m
     assert "`exit 1` exited with code 1" in editor.notices()
 
 
+async def test_a_garbled_refusal_is_never_passed_over_in_silence(connect, model, project):
+    replies = {
+        """echo '{"permissionDecision": "deny"}'""": "outside hookSpecificOutput",
+        """echo Checking; echo '{"decision": "block"}'""": "before its JSON",
+    }
+    hooks = [{"event": "PreToolUse", "command": command} for command in replies]
+    hooks.append({"event": "PreToolUse", "command": """echo '{"blok": 1}'""", "required": True})
+    editor = await connect({"mode": "auto", "hooks": hooks})
+    model.script(call("bash", command="touch ran"), say("Done."))
+
+    await editor.run()
+
+    assert all(cause in editor.notices() for cause in replies.values())
+    assert "which has none of" in model.results()[0]
+    assert not (project / "ran").exists()
+
+
 async def test_a_stop_hook_that_always_objects_is_capped(connect, model, project):
     objector = hook("Stop", "cat >> stops; echo Run the tests. >&2; exit 2")
     editor = await connect({"hooks": [objector]})
