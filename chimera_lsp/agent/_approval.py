@@ -46,14 +46,14 @@ async def authorize(
         reason = f"A hook asks: {hooks.reason}" if hooks.reason else "A hook asks."
         verdict = Verdict("ask", reason, False, ())
     if verdict.decision == "allow" or (verdict.liftable and hooks.permission_decision == "allow"):
-        return action, []
+        return _unasked(action), []
 
     about = {"tool_name": name, "tool_input": arguments, "reason": verdict.reason}
     output = await run.emit(HookEvent.PERMISSION_REQUEST, **about)
     require_no_veto(output)
     # An allow for rewritten input says nothing about the action in hand.
     if verdict.liftable and output.permission_decision == "allow" and not output.updated_input:
-        return action, []
+        return _unasked(action), []
 
     response = await _ask(run, name, arguments, action, verdict)
     if response.approved is not True:
@@ -66,6 +66,12 @@ async def authorize(
     if response.remember:
         _remember(run, verdict)
     return action, notes
+
+
+def _unasked(action: Action) -> Action:
+    if action.refusal_if_unasked:
+        raise ToolError(action.refusal_if_unasked)
+    return action
 
 
 def _judge(run: Run, name: str, arguments: dict[str, Any], action: Action) -> Verdict:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import Field
@@ -83,18 +84,21 @@ async def write_file(arguments: _Write, context: ToolContext) -> Action:
                 f"{context.env._label(path)} has changed since you read it, so nothing was "
                 "written. Read it again first."
             )
-        if is_unsaved and text and text.strip() and not context.workbench.has_seen(path):
-            raise ToolError(
-                f"{context.env._label(path)} holds unsaved text that you have not read, so "
-                "nothing was written. Read it first."
-            )
         if text and REDACTED in arguments.content and redact(text) != text:
             raise ToolError(
                 f"{REDACTED} stands for a key that this would destroy. Use edit_file around it."
             )
         return _text.replace_whole(text, arguments.content)
 
-    return await _prepare_change(path, context, rewrite, must_exist=False)
+    action = await _prepare_change(path, context, rewrite, must_exist=False)
+    replaces_text = action.change and (action.change.before or "").strip()
+    if is_unsaved and replaces_text and not context.workbench.has_seen(path):
+        refusal = (
+            f"{context.env._label(path)} holds unsaved text that you have not read, so "
+            "nothing was written. Read it first."
+        )
+        return replace(action, refusal_if_unasked=refusal)
+    return action
 
 
 @define_tool("edit_file", "Replace old_string with new_string in a file.", _Edit)

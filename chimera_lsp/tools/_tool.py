@@ -34,6 +34,8 @@ class Action:
     paths: tuple[Path, ...] = ()
     change: FileChange | None = None
     command: str | None = None
+    refusal_if_unasked: str | None = None
+    """Why it may happen only if the user has seen it and said yes."""
 
 
 @dataclass(frozen=True)

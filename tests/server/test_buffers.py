@@ -50,6 +50,18 @@ async def test_typing_that_the_model_has_not_read_is_not_written_over(auto, mode
     assert auto.buffers[file] == "new\n"
 
 
+async def test_unread_typing_is_replaced_if_the_user_allows_the_diff(editor, model, file):
+    editor.open(file)
+    editor.type(file, "mine\n")
+    editor.choose = "Allow"
+    model.script(call("write_file", path="a.txt", content="new\n"), say("Done."))
+
+    await editor.run()
+
+    assert "-mine" in editor.sent("chimera/approvalRequest")[0]["changes"][0]["diff"]
+    assert editor.buffers[file] == "new\n"
+
+
 async def test_a_commands_approval_names_the_agents_unsaved_edits(connect, model, file):
     editor = await connect({"mode": "accept-edits"}, flags=("chat",))
     editor.open(file)
