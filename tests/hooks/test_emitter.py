@@ -178,6 +178,7 @@ def input_that_is_not_json(hook):
     ],
 )
 async def test_a_failing_hook_is_skipped_or_if_required_vetoes(callback, caplog):
+    caplog.set_level("WARNING")
     timeout = 0.05 if "hangs" in callback.__name__ else 30
     optional, required = HookEmitter(), HookEmitter()
     optional.on(PRE, callback, timeout=timeout)
