@@ -3,11 +3,12 @@ import { currentContext, currentContextLabel } from "./context";
 import type { Conversation } from "./conversation";
 import type { Diffs } from "./diffs";
 import { type FromPage, PAGE_COMMANDS, type ToPage } from "./messages";
-import type { Completion } from "./protocol";
+import type { ChatEvent, Completion } from "./protocol";
 import type { Requests } from "./requests";
 import { describe, type Server } from "./server";
 
 const VIEW = "chimera-lsp.chat";
+const GATHER_MS = 50;
 
 /** The sidebar view: carries messages between the chat page and the rest of the extension. */
 export class ChatView implements vscode.WebviewViewProvider {
@@ -16,6 +17,8 @@ export class ChatView implements vscode.WebviewViewProvider {
   private focused = false;
   private focusWhenReady?: "prompt" | "request";
   private contextLabel?: string;
+  private readonly gathered: ChatEvent[] = [];
+  private timer?: NodeJS.Timeout;
 
   constructor(
     private readonly context: vscode.ExtensionContext,
@@ -33,7 +36,8 @@ export class ChatView implements vscode.WebviewViewProvider {
     server.onChange(() => this.postStatus());
     server.onNotice(() => this.reveal());
     conversation.onEvents((update) => {
-      this.post({ type: "events", ...update });
+      if (update.replace) this.post({ type: "events", ...update });
+      else this.gather(update.events);
       if (!update.replace && update.events[0]?.type === "turnBegin") this.reveal();
     });
     requests.onChange(() => this.postRequests());
@@ -140,7 +144,25 @@ export class ChatView implements vscode.WebviewViewProvider {
     this.contextLabel = label;
   }
 
+  /** Each message to the page passes through the thread that answers the editor's keys. */
+  private gather(events: ChatEvent[]): void {
+    this.gathered.push(...events);
+    if (this.timer === undefined) this.sendGatheredInTurns();
+  }
+
+  private sendGatheredInTurns(): void {
+    const busy = this.gathered.length > 0;
+    this.timer = busy ? setTimeout(() => this.sendGatheredInTurns(), GATHER_MS) : undefined;
+    this.sendGathered();
+  }
+
+  private sendGathered(): void {
+    const events = this.gathered.splice(0);
+    if (events.length > 0) this.post({ type: "events", events });
+  }
+
   private post(message: ToPage): void {
+    this.sendGathered();
     if (this.ready) void this.view?.webview.postMessage(message);
   }
 }
