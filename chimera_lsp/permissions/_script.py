@@ -35,7 +35,7 @@ _OBSTACLES = {
     "heredoc_redirect": "a here-document",
 }
 _EXPANSION = "an expansion"
-_NOT_UNDERSTOOD = "shell syntax that rules do not cover"
+_NOT_UNDERSTOOD = "shell syntax of this kind"
 
 _GAP = re.compile(rb"(?:(?:\\\n)*[ \t\n](?:[ \t\n]|\\\n)*)?")
 _GAP_IN_LINE = re.compile(rb"(?:(?:\\\n)*[ \t](?:[ \t]|\\\n)*)?")
