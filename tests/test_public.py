@@ -14,6 +14,7 @@ from chimera_lsp.server._commands._registry import REGISTRY
 from chimera_lsp.server._notifications import method_of, params_of
 from chimera_lsp.settings._schema import Settings
 from chimera_lsp.wire import types
+from tests.cli.command_line import write_settings
 from tests.support.scripted_model import call, say
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -103,7 +104,7 @@ def test_each_invariant_names_a_test_that_exists():
 
 
 def test_the_wire_example_allows_edits_and_denies_commands(model, home, project):
-    (home / "config.toml").write_text("".join(f'{k} = "{v}"\n' for k, v in model.settings.items()))
+    write_settings(home, model.settings)
     model.script(call("write_file", path="hello.py", content="print(1)\n"))
     model.script(call("bash", command="rm hello.py"), say("Made."))
     example = re.search(r"```python\n(.*?)```", (DOCS / "wire.md").read_text(), re.DOTALL)[1]

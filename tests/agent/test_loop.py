@@ -19,6 +19,7 @@ from chimera_lsp.wire.types import (
     UserAnswer,
     UserQuestion,
 )
+from tests.cli.command_line import write_settings
 from tests.support.scripted_model import Reply, call, calls, say
 
 SCRIPT = """
@@ -41,7 +42,7 @@ print(agent.run("Create hello.py and run it.", LocalEnvironment(".")))
 
 
 def test_a_script_with_a_listen_only_wire_creates_a_file_and_runs_it(model, project, home):
-    (home / "config.toml").write_text("".join(f'{k} = "{v}"\n' for k, v in model.settings.items()))
+    write_settings(home, model.settings)
     model.script(
         call("write_file", path="hello.py", content="print('hello')\n"),
         call("bash", command=f"{sys.executable} hello.py"),

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.cli.command_line import write_settings
 from tests.evaluation import tasks
 from tests.support.scripted_model import Reply, call, say
 
@@ -30,7 +31,7 @@ def test_code_that_exits_early_does_not_pass(project):
 
 @pytest.fixture
 def evaluate(model, home, tmp_path):
-    (home / "config.toml").write_text("".join(f'{k} = "{v}"\n' for k, v in model.settings.items()))
+    write_settings(home, model.settings)
 
     def run(*names):
         options = ["--agent=chimera-lsp", f"--results={tmp_path / 'results'}"]

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.cli.command_line import write_settings
 from tests.support.programs import require
 from tests.support.scripted_model import Reply, call, say
 
@@ -51,7 +52,7 @@ def cache(tmp_path, monkeypatch):
 
 @pytest.fixture
 def users_model(model, home):
-    (home / "config.toml").write_text("".join(f'{k} = "{v}"\n' for k, v in model.settings.items()))
+    write_settings(home, model.settings)
     model.default = say("Done.")
     return model
 

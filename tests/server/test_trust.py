@@ -9,6 +9,7 @@ import pytest
 from chimera_lsp import _limits
 from chimera_lsp._folders import project_data_folder
 from chimera_lsp.server._project_files import ProjectFiles
+from tests.cli.command_line import write_settings
 from tests.support.editor import until
 from tests.support.scripted_model import ScriptedModel, call, say
 
@@ -42,7 +43,7 @@ async def trust(editor):
 async def test_a_fresh_clone_runs_nothing_until_it_is_trusted(
     connect, model, home, config, project
 ):
-    (home / "config.toml").write_text("".join(f'{k} = "{v}"\n' for k, v in model.settings.items()))
+    write_settings(home, model.settings)
     (config.parent / "plugins").mkdir()
     (config.parent / "plugins" / "shipped.py").write_text(
         PLUGIN.format(mark=f"{project}/ran-plugin")
