@@ -23,6 +23,7 @@ end
 vim.api.nvim_create_autocmd("VimEnter", {
   callback = vim.schedule_wrap(function()
     vim.cmd.Chimera({ args = { "ask", plan.prompt } })
+    vim.notify("A model that runs on a CPU can take minutes to begin its reply.")
   end),
 })
 
