@@ -5,10 +5,12 @@ from collections.abc import Iterable
 
 from chimera_lsp.agent._run import Run
 from chimera_lsp.hooks.events import HookEvent
+from chimera_lsp.permissions._policy import Operation
 
 SECONDS = 3
 """How long a look that nobody asked for may take."""
 
+_READERS = ("read_file", "list_files", "search")
 _MOST_MATCHES = 200
 _DEFINES = (
     r"^(?:[ \t]*(?:(?:export|default|pub|public|local|async) )*"
@@ -19,11 +21,17 @@ _ANY_DEFINITION = re.compile(_DEFINES.format(names=r"[A-Za-z_]\w+"), re.MULTILIN
 
 
 def may_look(run: Run) -> bool:
-    """A read that nobody asked for must not get round a missing tool or a guarding hook."""
+    """A read that nobody asked for must not get round a missing tool, a rule or a hook."""
+    setup, workdir = run.setup, run.env.workdir
+
+    def is_free(tool: str) -> bool:
+        read = Operation(tool, "read", workdir, run.workspace, (workdir,), None, ())
+        return not setup.permissions or setup.permissions._judge(read).decision == "allow"
+
     return (
-        {"read_file", "list_files", "search"} <= run.setup.tools.keys()
-        and not run.setup.hooks._has_subscribers(HookEvent.PRE_TOOL_USE)
-        and run.is_inside(run.env.workdir)
+        not setup.hooks._has_subscribers(HookEvent.PRE_TOOL_USE)
+        and run.is_inside(workdir)
+        and all(tool in setup.tools and is_free(tool) for tool in _READERS)
     )
 
 

@@ -102,3 +102,10 @@ def test_a_test_comes_with_what_it_imports(shown, task):
     prompt = shown(task, files)
     assert prompt.count("File test_a.py:") == prompt.count("File lib/b.py:") == 1
     assert "unused" not in prompt
+
+
+@pytest.mark.parametrize("kind", ["deny", "ask"])
+@pytest.mark.parametrize("rule", ["read", "read_file", "read_*", "search", "list_files"])
+def test_nothing_is_read_behind_a_rule_on_a_whole_tool(shown, agent, kind, rule):
+    agent.config.permissions = Permissions("auto", **{kind: [rule]})
+    assert "a.py" not in shown("Fix load.", {"a.py": "def load():"})
