@@ -52,8 +52,8 @@ class Operation:
         if rule.path is not None and self.command is not None:
             if rule.is_on_reading and not rule.guards_content:
                 return False
-            covers = rule.path.guarding(self._roots)
-            return any(map(covers, self._mentioned if rule.is_on_reading else self._at_risk))
+            paths = self._mentioned if rule.is_on_reading else self._at_risk
+            return bool(paths) and any(map(rule.path.guarding(self._roots), paths))
         if not (self._is_named_by(rule) or (self.kind == "edit" and rule.guards_content)):
             return False
         return rule.path is None or any(map(rule.path.guarding(self._roots), self._spellings))

@@ -1,5 +1,6 @@
 """Deny beats ask, ask beats allow, and the mode settles the rest."""
 
+import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -96,10 +97,12 @@ class Permissions:
             return lambda path: True
         roots = roots_of(workdir, workspace)
         rules = self._deny + self._ask
-        tests = [rule.path.guarding(roots) for rule in rules if rule.path and rule.is_on_reading]
-        if not tests:
+        patterns = [rule.path for rule in rules if rule.path and rule.is_on_reading]
+        if not patterns:
             return lambda path: False
-        return lambda path: any(covers(str(path)) for covers in tests)
+        # Made on first use: it looks at the disk, and most calls never ask.
+        tests = functools.cache(lambda: [pattern.guarding(roots) for pattern in patterns])
+        return lambda path: any(covers(str(path)) for covers in tests())
 
     def _remember(self, rules: Iterable[str]) -> None:
         if self._remembered is None:
