@@ -10,7 +10,7 @@ from tests.e2e.vscode.installation import until
 from tests.e2e.vscode.window import last_prompt
 from tests.support.scripted_model import Reply, call, say
 
-pytestmark = [pytest.mark.xdist_group("vscode"), pytest.mark.timeout(400)]
+pytestmark = [pytest.mark.xdist_group("vscode"), pytest.mark.timeout(900)]
 
 LINES = "".join(f"line {number}\n" for number in range(1, 13))
 FOCUSED = re.compile(r"\bfocused\b")

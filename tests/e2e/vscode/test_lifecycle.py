@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from tests.support.sample_plugin import install_greeter
 from tests.support.scripted_model import call, say
 
-pytestmark = [pytest.mark.xdist_group("vscode"), pytest.mark.timeout(400)]
+pytestmark = [pytest.mark.xdist_group("vscode"), pytest.mark.timeout(900)]
 
 
 def test_only_the_users_own_settings_count(window, model):

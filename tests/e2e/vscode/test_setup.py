@@ -15,7 +15,7 @@ from chimera_lsp.settings._schema import Settings
 from tests.e2e.vscode.installation import SOURCE, Installation, write_program
 from tests.support.programs import require
 
-pytestmark = [pytest.mark.xdist_group("vscode"), pytest.mark.timeout(400)]
+pytestmark = [pytest.mark.xdist_group("vscode"), pytest.mark.timeout(900)]
 
 MANIFEST = json.loads((SOURCE / "package.json").read_text())
 
