@@ -25,6 +25,7 @@ INTERRUPT = "local/interrupt"
 CLOSED = "local/closed"
 
 _EXIT_SECONDS = 10
+_SIGNAL_CHECK_SECONDS = 0.05
 
 
 class Connection:
@@ -60,7 +61,7 @@ class Connection:
             self._input.flush()
 
     def receive(self) -> Json:
-        message = self._unread.popleft() if self._unread else self._arrivals.get()
+        message = self._unread.popleft() if self._unread else self._next_arrival()
         if message.get("method") == CLOSED:
             raise ChimeraError(self._cause_of_death())
         return message
@@ -79,6 +80,13 @@ class Connection:
         with contextlib.suppress(BrokenPipeError):
             self._input.close()
         self._wait()
+
+    def _next_arrival(self) -> Json:
+        # A signal that comes just before the wait, or to another thread, does not end the wait,
+        # and Python runs its handler only afterwards.
+        while True:
+            with contextlib.suppress(queue.Empty):
+                return self._arrivals.get(timeout=_SIGNAL_CHECK_SECONDS)
 
     def _wait(self) -> int:
         try:

@@ -4,7 +4,9 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -165,6 +167,20 @@ def test_ctrl_c_cancels(terminal, model, project, reply, moment):
     assert "Cancelled" in user.text
     assert "--resume" in user.text
     assert not (project / "made").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux lets a signal name a thread.")
+async def test_ctrl_c_cancels_though_it_does_not_wake_the_main_thread(terminal, model):
+    model.script(Reply("Streaming", hold=threading.Event()))
+    user = terminal("run", "Go")
+    user.expect("Streaming")
+    threads = Path(f"/proc/{user.process.pid}/task")
+    main = threads / str(user.process.pid)
+    await until(lambda: "S (sleeping)" in (main / "status").read_text(), "the client to wait")
+    reader = next(thread for thread in threads.iterdir() if thread != main)
+    os.kill(int(reader.name), signal.SIGINT)
+    assert user.finish() == 130
+    assert "Cancelled" in user.text
 
 
 async def test_ctrl_c_stops_a_running_command(terminal, model, project):
