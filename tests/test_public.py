@@ -10,8 +10,8 @@ from pathlib import Path
 
 import chimera_lsp
 from chimera_lsp.server._command_names import COMMANDS
-from chimera_lsp.server._commands._registry import REGISTRY
-from chimera_lsp.server._notifications import method_of, params_of
+from chimera_lsp.server.commands._registry import REGISTRY
+from chimera_lsp.server.ui._notifications import method_of, params_of
 from chimera_lsp.settings._schema import Settings
 from chimera_lsp.wire import types
 from tests.cli.command_line import write_settings

@@ -7,15 +7,15 @@ from typing import Any
 
 import anyio
 
-from chimera_lsp._threads import run_sync
-from chimera_lsp.agent._attachments import Prompt
+from chimera_lsp._system.threads import run_sync
 from chimera_lsp.agent._conversation import Conversation
 from chimera_lsp.agent._run import Run, Setup
 from chimera_lsp.agent._turn import AgentResult, Turn
-from chimera_lsp.env import Environment, LocalEnvironment
+from chimera_lsp.agent.prompt._attachments import Prompt
+from chimera_lsp.env._environment import Environment, LocalEnvironment, backend_of
 from chimera_lsp.hooks.emitter import HookEmitter
 from chimera_lsp.hooks.events import HookEvent
-from chimera_lsp.permissions import Permissions
+from chimera_lsp.permissions._permissions import Permissions, policy_of
 from chimera_lsp.providers._checks import check_properties
 from chimera_lsp.providers.base import Provider
 from chimera_lsp.tools import AGENT_TOOLS
@@ -79,7 +79,7 @@ class Agent:
             provider=self.provider,
             tools={each.name: each for each in self.tools},
             hooks=config.hook_emitter or HookEmitter(),
-            permissions=config.permissions,
+            permissions=policy_of(config.permissions) if config.permissions else None,
             workspace=(env.workdir,),
             max_steps=self.loop.max_steps,
             approval_timeout=config.approval_timeout,
@@ -88,7 +88,7 @@ class Agent:
         async def unchanging() -> Setup:
             return setup
 
-        run = Run(Conversation(uuid.uuid4().hex[:12]), env, config.wire, unchanging)
+        run = Run(Conversation(uuid.uuid4().hex[:12]), backend_of(env), config.wire, unchanging)
         result = await Turn(run, Prompt(task)).complete()
         await run.emit(HookEvent.SESSION_END, reason="finished")
         return result

@@ -4,12 +4,13 @@ import json
 from collections.abc import Sequence
 from typing import Literal
 
-from chimera_lsp._errors import ContextOverflowError, ProviderError
-from chimera_lsp._messages import Message
+from chimera_lsp._values.errors import ContextOverflowError, ProviderError
+from chimera_lsp._values.markdown import fenced
+from chimera_lsp._values.messages import Message
 from chimera_lsp.agent._conversation import CHARS_PER_TOKEN, Conversation, size_in_chars
-from chimera_lsp.agent._pipeline import clip
-from chimera_lsp.agent._prompt import PLAN_MODE_ON, fenced, rules_section
 from chimera_lsp.agent._run import Run
+from chimera_lsp.agent.calls._pipeline import clip
+from chimera_lsp.agent.prompt._system import PLAN_MODE_ON, rules_section
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.providers.base import StreamListener
 from chimera_lsp.wire.types import Notice

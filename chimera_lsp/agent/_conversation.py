@@ -6,11 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from chimera_lsp._changes import displayable
-from chimera_lsp._messages import Message, Response, ToolCall
-from chimera_lsp._secrets import redact
+from chimera_lsp._system.secrets import redact
+from chimera_lsp._values.changes import displayable
+from chimera_lsp._values.messages import Message, Response, ToolCall
 from chimera_lsp.sessions._format import Record
 from chimera_lsp.tools._context import Worktree, fingerprint
+from chimera_lsp.wire.types import ToolStatus
 
 # Code averages nearer 4; erring low compacts a little early, not too late.
 CHARS_PER_TOKEN = 3.5
@@ -71,12 +72,15 @@ class Conversation:
             self._check_order(record)
             self._apply(record)
 
-    def add_prompt(self, content: str, typed: str, expansion: str | None = None) -> None:
+    def add_prompt(
+        self, content: str, typed: str, expansion: str | None = None, turn: str | None = None
+    ) -> None:
         """`content` is all that the model gets. `expansion` is the text of a /command."""
         planning = self.planning if self._next_planning is None else self._next_planning
         record = {"type": "user", "content": content, "typed": typed, "planning": planning}
+        record |= {key: value for key, value in [("expansion", expansion), ("turn", turn)] if value}
         self._next_planning = None
-        self._add(record | ({"expansion": expansion} if expansion else {}), *self._told(content))
+        self._add(record, *self._told(content))
 
     def note_queued(self, typed: str) -> None:
         """Keep a prompt that waits for the next step, in case that step never comes."""
@@ -102,9 +106,9 @@ class Conversation:
         self._add(record, *(_seen_record(*seen) for seen in self._seen_next.items()))
         self._seen_next.clear()
 
-    def add_result(self, call: ToolCall, content: str, *, is_error: bool) -> None:
-        record = {"type": "tool", "id": call.id, "name": call.name, "is_error": is_error}
-        self._add({**record, "content": content}, *self._told(content))
+    def add_result(self, call: ToolCall, content: str, status: ToolStatus) -> None:
+        record = {"type": "tool", "id": call.id, "name": call.name, "is_error": status != "ok"}
+        self._add({**record, "status": status, "content": content}, *self._told(content))
 
     def close_open_calls(self) -> None:
         """Give a result to each call that a crash left without one. Call between turns."""

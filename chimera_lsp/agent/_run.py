@@ -8,15 +8,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from chimera_lsp import _limits
-from chimera_lsp._messages import ToolSpec
+from chimera_lsp._values import limits
+from chimera_lsp._values.messages import ToolSpec
 from chimera_lsp.agent._conversation import Conversation
-from chimera_lsp.env import Environment
-from chimera_lsp.env._environment import Hides
+from chimera_lsp.env._backend import Backend, Hides
 from chimera_lsp.hooks.emitter import HookEmitter, get_global_emitter
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.hooks.hook_types import HookOutput
-from chimera_lsp.permissions import Permissions
+from chimera_lsp.permissions._policy import Policy
 from chimera_lsp.providers.base import Provider
 from chimera_lsp.sessions._undo import UndoLog
 from chimera_lsp.tools._tool import Tool
@@ -60,7 +59,7 @@ class Setup:
     provider: Provider
     tools: Mapping[str, Tool]
     hooks: HookEmitter
-    permissions: Permissions | None
+    permissions: Policy | None
     workspace: tuple[Path, ...]
     max_steps: int
     max_cost: float | None = None
@@ -83,7 +82,7 @@ class Tally:
 @dataclass
 class Run:
     conversation: Conversation
-    home: Environment
+    home: Backend
     """The environment at the project's folder. `env` follows the conversation into a worktree."""
     wire: Wire | None
     current_setup: Callable[[], Awaitable[Setup]]
@@ -103,9 +102,9 @@ class Run:
         self._setup = await self.current_setup()
 
     @property
-    def env(self) -> Environment:
+    def env(self) -> Backend:
         worktree = self.conversation.worktree
-        return self.home._moved_to(Path(worktree.workdir)) if worktree else self.home
+        return self.home.moved_to(Path(worktree.workdir)) if worktree else self.home
 
     @property
     def workspace(self) -> tuple[Path, ...]:
@@ -120,7 +119,7 @@ class Run:
     @property
     def output_chars(self) -> int:
         """At about four characters a token, one result may fill a quarter of the window."""
-        return min(_limits.TOOL_OUTPUT_CHARS, max(self.window, 1000))
+        return min(limits.TOOL_OUTPUT_CHARS, max(self.window, 1000))
 
     def is_inside(self, path: Path) -> bool:
         return any(path.is_relative_to(folder) for folder in self.workspace)
@@ -128,7 +127,7 @@ class Run:
     def hider(self) -> Hides:
         if self.setup.permissions is None:
             return lambda path: False
-        return self.setup.permissions._hider(self.env.workdir, self.workspace)
+        return self.setup.permissions.hider(self.env.workdir, self.workspace)
 
     def send(self, message: WireMessage) -> None:
         if self.relay:

@@ -2,13 +2,13 @@
 
 from weakref import WeakKeyDictionary
 
-from chimera_lsp._errors import ChimeraError, ContextOverflowError, ProviderError, describe
-from chimera_lsp._messages import Message, Response
+from chimera_lsp._values.errors import ChimeraError, ContextOverflowError, ProviderError, describe
+from chimera_lsp._values.messages import Message, Response
 from chimera_lsp.agent._compaction import FULL, compact
 from chimera_lsp.agent._conversation import Conversation
-from chimera_lsp.agent._pipeline import CallState, Pipeline
-from chimera_lsp.agent._prompt import system_prompt
 from chimera_lsp.agent._run import Run
+from chimera_lsp.agent.calls._pipeline import CallState, Pipeline
+from chimera_lsp.agent.prompt._system import system_prompt
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.providers._checks import checked_response
 from chimera_lsp.providers.base import StreamListener

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from chimera_lsp import _limits
-from chimera_lsp._errors import ToolError
+from chimera_lsp._values import limits
+from chimera_lsp._values.errors import ToolError
 from chimera_lsp.agent._conversation import Conversation
 from chimera_lsp.agent._run import Run, Setup
 from chimera_lsp.wire.types import Notice, TextDelta, ToolBegin, ToolEnd, ToolOutput, WireMessage
@@ -13,8 +13,8 @@ _PARENT_ONLY_TOOLS = ("todo", "enter_worktree", "exit_worktree")
 
 
 def subagent_run(parent: Run, call_id: str, show: Callable[[str], None]) -> Run:
-    if _depth(parent) >= _limits.SUBAGENT_DEPTH:
-        raise ToolError(f"Subagents nest at most {_limits.SUBAGENT_DEPTH} deep. Do this yourself.")
+    if _depth(parent) >= limits.SUBAGENT_DEPTH:
+        raise ToolError(f"Subagents nest at most {limits.SUBAGENT_DEPTH} deep. Do this yourself.")
     conversation = Conversation(parent.conversation.session_id)
     conversation.worktree = parent.conversation.worktree
     conversation.root_rules = parent.conversation.root_rules

@@ -9,19 +9,19 @@ from dataclasses import dataclass
 import anyio
 import anyio.lowlevel
 
-from chimera_lsp import _limits
-from chimera_lsp._errors import ChimeraError, ToolError, describe
-from chimera_lsp._messages import Response
-from chimera_lsp._secrets import redact
-from chimera_lsp.agent._approval import require_no_veto
-from chimera_lsp.agent._attachments import Prompt
-from chimera_lsp.agent._coaching import missed_call
-from chimera_lsp.agent._intake import begin_session, take_prompt
-from chimera_lsp.agent._pipeline import CallState, Pipeline
-from chimera_lsp.agent._rules import RulesFiles
+from chimera_lsp._system.secrets import redact
+from chimera_lsp._values import limits
+from chimera_lsp._values.errors import ChimeraError, ToolError, describe
+from chimera_lsp._values.messages import Response
 from chimera_lsp.agent._run import Run
 from chimera_lsp.agent._step import Stepper
 from chimera_lsp.agent._subagent import subagent_run
+from chimera_lsp.agent.calls._approval import require_no_veto
+from chimera_lsp.agent.calls._pipeline import CallState, Pipeline
+from chimera_lsp.agent.hints._missed_calls import missed_call
+from chimera_lsp.agent.prompt._attachments import Prompt
+from chimera_lsp.agent.prompt._rules_files import RulesFiles
+from chimera_lsp.agent.prompt._user_message import begin_session, take_prompt
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.wire.types import Notice, PromptJoined, TurnBegin, TurnEnd, TurnStatus
 
@@ -153,7 +153,7 @@ class Turn:
             elif state.status != "ok":
                 call = json.dumps([state.call.name, state.arguments], sort_keys=True, default=str)
                 self._failures[call] += 1
-                if self._failures[call] >= _limits.REPEATED_FAILURES:
+                if self._failures[call] >= limits.REPEATED_FAILURES:
                     raise ChimeraError(
                         f"The model repeated the same failing {state.call.name} call "
                         f"{self._failures[call]} times. Its last result: {state.result[:300]}"
@@ -191,7 +191,7 @@ class Turn:
         )
         if hooks.continue_execution:
             return not self._joining
-        if self._objections == _limits.STOP_OBJECTIONS:
+        if self._objections == limits.STOP_OBJECTIONS:
             raise _LimitReached(f"the cap of {self._objections} objections by a stop hook")
         self._objections += 1
         objection = f"A hook says that the work is not done: {hooks.reason or 'keep going.'}"

@@ -7,9 +7,14 @@ keyring holds it. So the keyring, which is slow and may prompt, is opened only w
 import json
 from pathlib import Path
 
-from chimera_lsp import _secrets
-from chimera_lsp._errors import ChimeraError, describe
-from chimera_lsp._folders import data_folder, is_relocated, make_private_folder, write_private
+from chimera_lsp._system import secrets
+from chimera_lsp._system.folders import (
+    data_folder,
+    is_relocated,
+    make_private_folder,
+    write_private,
+)
+from chimera_lsp._values.errors import ChimeraError, describe
 
 _VERSION = 1
 _SERVICE = "chimera-lsp"
@@ -29,7 +34,7 @@ def stored_key(provider: str) -> str | None:
     if provider not in keys:
         return None
     key = keys[provider] or _from_keyring(provider)
-    _secrets.register(key)
+    secrets.register(key)
     return key
 
 

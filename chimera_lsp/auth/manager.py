@@ -3,9 +3,9 @@
 import threading
 from dataclasses import dataclass, field
 
-from chimera_lsp import _secrets
-from chimera_lsp._errors import ProviderError, describe
-from chimera_lsp._validation import suggestion
+from chimera_lsp._system import secrets
+from chimera_lsp._values.errors import ProviderError, describe
+from chimera_lsp._values.validation import suggestion
 from chimera_lsp.auth.base import AuthProvider, Credential
 
 __all__ = ["AuthManager"]
@@ -28,15 +28,15 @@ class _Account:
             raise self._failure(f"failed: {describe(error)}") from error
         if not (isinstance(new, Credential) and isinstance(new.token, str) and new.token):
             raise self._failure("must return a Credential whose token is a non-empty string.")
-        _secrets.register(new.token)
-        _secrets.register(new.refresh_token)
+        secrets.register(new.token)
+        secrets.register(new.refresh_token)
         if not isinstance(new.expires_at, int | float | None):
             raise self._failure("must give expires_at in seconds since the epoch, or None.")
         self.credential = new
         return new
 
     def _failure(self, what: str) -> ProviderError:
-        return ProviderError(_secrets.redact(f"The auth backend '{self.name}' {what}"))
+        return ProviderError(secrets.redact(f"The auth backend '{self.name}' {what}"))
 
 
 class AuthManager:

@@ -10,13 +10,12 @@ import tomllib
 from typing import Any
 
 from chimera_lsp import __version__
-from chimera_lsp._errors import ChimeraError, describe
-from chimera_lsp._limits import PROMPT_CHARS
-from chimera_lsp.cli._client import INTERRUPTED, Options
-from chimera_lsp.cli._run import execute, run
-from chimera_lsp.cli._text import prose
-
-_MODES = ("ask", "accept-edits", "plan", "auto")
+from chimera_lsp._values.errors import ChimeraError, describe
+from chimera_lsp._values.limits import PROMPT_CHARS
+from chimera_lsp._values.modes import MODES
+from chimera_lsp.cli.client._client import INTERRUPTED, Options
+from chimera_lsp.cli.client._run import execute, run
+from chimera_lsp.cli.client._text import prose
 
 
 def dispatch(arguments: list[str]) -> int:
@@ -54,15 +53,15 @@ def _carry_out(given: argparse.Namespace) -> int:
         case "exec":
             return execute(given.command, _command_arguments(given.argument), _options(given))
         case "setup":
-            from chimera_lsp.cli._setup import setup
+            from chimera_lsp.cli.setup._install import setup
 
             return setup(given.editor)
         case "doctor":
-            from chimera_lsp.cli._doctor import doctor
+            from chimera_lsp.cli.setup._doctor import doctor
 
             return doctor()
         case _:
-            from chimera_lsp.cli._login import login
+            from chimera_lsp.cli.setup._login import login
 
             return login(given.provider)
 
@@ -102,7 +101,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _add_client_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--mode", type=str.lower, choices=_MODES, help="what is done unasked")
+    parser.add_argument("--mode", type=str.lower, choices=MODES, help="what is done unasked")
     parser.add_argument("--yes", action="store_true", help="allow every edit and command")
     parser.add_argument(
         "--set",

@@ -1,6 +1,6 @@
 """The files and the shell that an agent works with."""
 
-from chimera_lsp.env._environment import CommandResult, Environment
-from chimera_lsp.env._local import LocalEnvironment
+from chimera_lsp.env._backend import CommandResult
+from chimera_lsp.env._environment import Environment, LocalEnvironment
 
 __all__ = ["CommandResult", "Environment", "LocalEnvironment"]

@@ -10,12 +10,12 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from chimera_lsp import _limits
-from chimera_lsp._changes import FileChange
-from chimera_lsp._errors import ConflictError, ToolError
+from chimera_lsp._values import limits
+from chimera_lsp._values.changes import FileChange
+from chimera_lsp._values.errors import ConflictError, ToolError
 
 _WIDE_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
-_LIMIT = f"{_limits.FILE_BYTES // _limits.MIB} MiB"
+_LIMIT = f"{limits.FILE_BYTES // limits.MIB} MiB"
 _QUICK_BYTES = 64 * 1024
 
 # Two sessions must not both pass the check on `before`.
@@ -56,7 +56,7 @@ def _read_bytes(path: Path) -> bytes:
         raise ToolError(f"{path} is a folder, not a file. Use list_files to see what it holds.")
     if not stat.S_ISREG(status.st_mode):
         raise ToolError(f"{path} is a pipe, socket or device, not a text file.")
-    if status.st_size > _limits.FILE_BYTES:
+    if status.st_size > limits.FILE_BYTES:
         raise ToolError(
             f"{path} has {status.st_size:,} bytes, over the limit of {_LIMIT}. "
             "Use search, or head, tail or sed in bash, to see a part of it."
@@ -100,7 +100,7 @@ def _encode(text: str, path: Path) -> bytes:
             f"The new text of {path} holds {text[error.start]!a}, half of a surrogate pair, "
             "which cannot be saved. Write the whole character."
         ) from None
-    if len(data) > _limits.FILE_BYTES:
+    if len(data) > limits.FILE_BYTES:
         raise ToolError(f"The new text of {path} is over the limit of {_LIMIT}. Split it up.")
     if b"\0" in data:
         raise ToolError(f"The new text of {path} holds a NUL character. Write it as an escape.")

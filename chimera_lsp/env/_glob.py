@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from chimera_lsp._errors import ToolError
+from chimera_lsp._values.errors import ToolError
 
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _TOKEN = re.compile(r"(?<![^/])\*\*(?:/|$)|\*+|\[[!^]?[^\]/]+\]|\\.|.", re.DOTALL)

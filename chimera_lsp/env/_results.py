@@ -5,14 +5,14 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from chimera_lsp import _limits
-from chimera_lsp._changes import displayable
-from chimera_lsp.env._environment import Found, Hides
+from chimera_lsp._values import limits
+from chimera_lsp._values.changes import displayable
+from chimera_lsp.env._backend import Found, Hides
 from chimera_lsp.env._glob import Glob
 
 _LINE_CHARS = 300
 LINE_BYTES = 4 * _LINE_CHARS + 4
-_UNSORTED_BYTES = 4 * _limits.MIB
+_UNSORTED_BYTES = 4 * limits.MIB
 
 
 @dataclass(frozen=True)

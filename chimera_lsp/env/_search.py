@@ -12,12 +12,13 @@ from typing import IO
 
 import anyio
 
-from chimera_lsp import _limits, _secrets
-from chimera_lsp._changes import displayable, plain
-from chimera_lsp._errors import ToolError
-from chimera_lsp._processes import supervised
-from chimera_lsp._threads import in_thread
-from chimera_lsp.env._environment import Found, Hides
+from chimera_lsp._system import secrets
+from chimera_lsp._system.processes import supervised
+from chimera_lsp._system.threads import in_thread
+from chimera_lsp._values import limits
+from chimera_lsp._values.changes import displayable, plain
+from chimera_lsp._values.errors import ToolError
+from chimera_lsp.env._backend import Found, Hides
 from chimera_lsp.env._glob import Glob
 from chimera_lsp.env._results import LINE_BYTES, Results, Selection
 from chimera_lsp.env._walk import is_listed, repository_of
@@ -42,9 +43,9 @@ class Query:
 
 
 async def find(query: Query, unsaved: Mapping[Path, str]) -> Found:
-    with anyio.move_on_after(_limits.SEARCH_SECONDS):
+    with anyio.move_on_after(limits.SEARCH_SECONDS):
         return await _find(query, unsaved)
-    raise ToolError(f"Stopped after {_limits.SEARCH_SECONDS} s. Narrow the path, glob or pattern.")
+    raise ToolError(f"Stopped after {limits.SEARCH_SECONDS} s. Narrow the path, glob or pattern.")
 
 
 async def _find(query: Query, unsaved: Mapping[Path, str]) -> Found:
@@ -96,7 +97,7 @@ async def _scan(
     collect: Callable[[bytes], None],
     text: bytes | None = None,
 ) -> None:
-    env = _secrets.child_environment()
+    env = secrets.child_environment()
     if rg := shutil.which("rg"):
         argv, cwd = [os.path.abspath(rg), *_rg_arguments(query, folder, glob), "--", target], folder
     else:

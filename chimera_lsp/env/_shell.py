@@ -8,10 +8,11 @@ from pathlib import Path
 
 import anyio
 
-from chimera_lsp import _limits, _secrets
-from chimera_lsp._errors import ToolError
-from chimera_lsp._processes import supervised
-from chimera_lsp.env._environment import CommandResult
+from chimera_lsp._system import secrets
+from chimera_lsp._system.processes import supervised
+from chimera_lsp._values import limits
+from chimera_lsp._values.errors import ToolError
+from chimera_lsp.env._backend import CommandResult
 
 # Nobody is there to page, answer or edit, and output that is buffered is lost at a timeout.
 _UNATTENDED = {
@@ -41,14 +42,14 @@ class _Excerpt:
 
     def add(self, text: str) -> None:
         self._length += len(text)
-        room = _limits.TOOL_OUTPUT_CHARS // 3 - len(self._head)
+        room = limits.TOOL_OUTPUT_CHARS // 3 - len(self._head)
         self._head += text[:room]
-        self._tail = (self._tail + text[room:])[-_limits.TOOL_OUTPUT_CHARS :]
+        self._tail = (self._tail + text[room:])[-limits.TOOL_OUTPUT_CHARS :]
 
     def text(self) -> str:
-        if self._length <= _limits.TOOL_OUTPUT_CHARS:
+        if self._length <= limits.TOOL_OUTPUT_CHARS:
             return self._head + self._tail
-        tail = self._tail[len(self._head) + _NOTE_CHARS - _limits.TOOL_OUTPUT_CHARS :]
+        tail = self._tail[len(self._head) + _NOTE_CHARS - limits.TOOL_OUTPUT_CHARS :]
         left_out = self._length - len(self._head) - len(tail)
         note = f"[{left_out:,} characters left out. To see them, filter the output or save it.]"
         return f"{self._head}\n{note}\n{tail}"
@@ -57,7 +58,7 @@ class _Excerpt:
 class _LiveOutput:
     def __init__(self, show: Callable[[str], None]) -> None:
         self._show = show
-        self._room = _limits.LIVE_OUTPUT_CHARS
+        self._room = limits.LIVE_OUTPUT_CHARS
 
     def add(self, text: str) -> None:
         if self._room < 0:
@@ -72,13 +73,13 @@ class _LiveOutput:
 async def execute(
     command: str, workdir: Path, timeout: float, on_output: Callable[[str], None]
 ) -> CommandResult:
-    if len(command) > _limits.COMMAND_CHARS:
+    if len(command) > limits.COMMAND_CHARS:
         raise ToolError(
-            f"The command is over the limit of {_limits.COMMAND_CHARS:,} characters. "
+            f"The command is over the limit of {limits.COMMAND_CHARS:,} characters. "
             "Write it to a script file and run that."
         )
     argv = [shutil.which("bash") or "/bin/sh", "-c", "--", command]
-    env = _secrets.child_environment(_UNATTENDED | {"PWD": str(workdir)})
+    env = secrets.child_environment(_UNATTENDED | {"PWD": str(workdir)})
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
     excerpt, live = _Excerpt(), _LiveOutput(on_output)
 

@@ -5,9 +5,9 @@ import logging
 import shutil
 from pathlib import Path
 
-from chimera_lsp import _limits
-from chimera_lsp._processes import run_captured
-from chimera_lsp._secrets import child_environment, redact
+from chimera_lsp._system.processes import run_captured
+from chimera_lsp._system.secrets import child_environment, redact
+from chimera_lsp._values import limits
 from chimera_lsp.hooks._script_input import Matcher, payload
 from chimera_lsp.hooks._script_output import read_block, read_success
 from chimera_lsp.hooks._subscription import HookError, Subscription, parse_event
@@ -18,7 +18,7 @@ __all__ = ["parse_event", "subscribe_command_hook"]
 
 _BLOCKING_EXIT_CODE = 2
 # Room for `updatedInput` to carry a whole file.
-_OUTPUT_BYTES = 2 * _limits.FILE_BYTES
+_OUTPUT_BYTES = 2 * limits.FILE_BYTES
 
 _log = logging.getLogger(__name__)
 

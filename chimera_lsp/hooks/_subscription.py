@@ -9,8 +9,8 @@ from typing import Any
 
 import anyio
 
-from chimera_lsp._errors import ChimeraError, describe
-from chimera_lsp._threads import call_user_code
+from chimera_lsp._system.threads import call_user_code
+from chimera_lsp._values.errors import ChimeraError, describe
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.hooks.hook_types import HookInput, HookOutput
 
@@ -33,7 +33,7 @@ def parse_event(name: HookEvent | str) -> HookEvent:
     for event in HookEvent:
         if event.value.casefold() == folded:
             return event
-    from chimera_lsp._validation import suggestion  # It loads pydantic.
+    from chimera_lsp._values.validation import suggestion  # It loads pydantic.
 
     raise ValueError(f"'{name}' is not a hook event. {suggestion(folded, map(str, HookEvent))}")
 

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
 
-from chimera_lsp._secrets import redact
-from chimera_lsp._threads import run_sync
+from chimera_lsp._system.secrets import redact
+from chimera_lsp._system.threads import run_sync
 from chimera_lsp.hooks._subscription import (
     DECISIONS,
     Callback,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from chimera_lsp._messages import Message
+from chimera_lsp._values.messages import Message
 from chimera_lsp.hooks.events import HookEvent
 
 __all__ = ["HookInput", "HookOutput"]

@@ -12,8 +12,8 @@ from mcp.shared.exceptions import ConnectionClosedError
 from mcp.shared.message import SessionMessage
 
 from chimera_lsp import __version__
-from chimera_lsp._errors import ChimeraError, ToolError, describe
-from chimera_lsp._messages import ToolSpec
+from chimera_lsp._values.errors import ChimeraError, ToolError, describe
+from chimera_lsp._values.messages import ToolSpec
 from chimera_lsp.mcp._transports import Transport
 from chimera_lsp.settings._schema import McpServerSettings
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import anyio
 from anyio.abc import TaskGroup
 
-from chimera_lsp._errors import ToolError, describe
-from chimera_lsp._secrets import redact
-from chimera_lsp._threads import in_thread
+from chimera_lsp._system.secrets import redact
+from chimera_lsp._system.threads import in_thread
+from chimera_lsp._values.errors import ToolError, describe
 from chimera_lsp.mcp._tools import make_tool
 from chimera_lsp.settings._schema import McpServerSettings
 from chimera_lsp.tools._tool import Tool

@@ -7,8 +7,8 @@ from copy import deepcopy
 from functools import partial
 from typing import Any
 
-from chimera_lsp._errors import ToolError
-from chimera_lsp._messages import ToolSpec
+from chimera_lsp._values.errors import ToolError
+from chimera_lsp._values.messages import ToolSpec
 from chimera_lsp.tools._context import ToolContext
 from chimera_lsp.tools._tool import Action, Tool
 

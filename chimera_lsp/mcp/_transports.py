@@ -15,11 +15,11 @@ import httpx2
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from chimera_lsp import _limits
-from chimera_lsp._errors import ChimeraError
-from chimera_lsp._processes import _reaper
-from chimera_lsp._secrets import child_environment, redact
-from chimera_lsp._threads import in_thread
+from chimera_lsp._system.processes import _reaper
+from chimera_lsp._system.secrets import child_environment, redact
+from chimera_lsp._system.threads import in_thread
+from chimera_lsp._values import limits
+from chimera_lsp._values.errors import ChimeraError
 from chimera_lsp.settings._schema import McpServerSettings
 
 if TYPE_CHECKING:
@@ -116,7 +116,7 @@ class Transport:
             streamable_http_client(
                 self._settings.url or "",
                 http_client=client,
-                max_sse_event_size=_limits.MESSAGE_BYTES,
+                max_sse_event_size=limits.MESSAGE_BYTES,
             ) as streams,
         ):
             yield streams

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from chimera_lsp import _folders
+from chimera_lsp._system import folders
 from chimera_lsp.permissions._mentions import Mention, likely_paths, mentions, redirected_writes
 from chimera_lsp.permissions._path_pattern import escape, real_path
 from chimera_lsp.permissions._proposals import propose
@@ -16,7 +16,7 @@ from chimera_lsp.permissions._script import Script, read_script
 from chimera_lsp.permissions._words import Word
 from chimera_lsp.permissions._wrappers import Command, inner, program_of
 
-_PROTECTED = (".git", _folders.PROJECT_FOLDER)
+_PROTECTED = (".git", folders.PROJECT_FOLDER)
 
 
 def roots_of(workdir: Path, workspace: Iterable[Path]) -> list[str]:
@@ -191,7 +191,7 @@ def _protected_folder(path: Path, root: Path) -> str | None:
         if name in parts or path.is_relative_to(real_path(str(root), [name])):
             return name
     # The user's own settings and remembered rules, if the workspace holds them.
-    for folder in map(Path.resolve, (_folders.config_folder(), _folders.data_folder())):
+    for folder in map(Path.resolve, (folders.config_folder(), folders.data_folder())):
         if path.is_relative_to(folder) and folder.is_relative_to(root):
             return str(folder)
     return None

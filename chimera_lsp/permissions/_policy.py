@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from chimera_lsp._errors import ChimeraError
+from chimera_lsp._values.errors import ChimeraError
+from chimera_lsp._values.modes import MODES
 from chimera_lsp.permissions._operation import Operation, roots_of
 from chimera_lsp.permissions._remembered import RememberedRules
 from chimera_lsp.permissions._rules import Rule, parse_rule
 
-__all__ = ["Operation", "Permissions", "Verdict"]
+__all__ = ["Operation", "Policy", "Verdict"]
 
-_MODES = ("ask", "accept-edits", "plan", "auto")
 _SUBJECTS = {"edit": "edits", "command": "commands", "other": "this tool"}
 _PLAN_ONLY = (
     "In plan mode nothing is changed and no command is run. "
@@ -31,11 +31,8 @@ class Verdict:
     """What "Always allow" would remember. Empty if no narrow rule can allow the operation."""
 
 
-class Permissions:
-    """A mode (`ask`, `accept-edits`, `plan` or `auto`) and rules such as `bash(git status *)`.
-
-    Raises ValueError for an unknown mode or a malformed rule.
-    """
+class Policy:
+    """A mode and rules. Raises ValueError for an unknown mode or a malformed rule."""
 
     def __init__(
         self,
@@ -47,12 +44,12 @@ class Permissions:
         remembered: RememberedRules | None = None,
     ) -> None:
         self.mode = mode.strip().lower()
-        if self.mode not in _MODES:
-            raise ValueError(f"{mode!r} is not a mode. Use one of: {', '.join(_MODES)}.")
+        if self.mode not in MODES:
+            raise ValueError(f"{mode!r} is not a mode. Use one of: {', '.join(MODES)}.")
         self._allow, self._ask, self._deny = _parse(allow), _parse(ask), _parse(deny)
         self._remembered = remembered
 
-    def _judge(self, operation: Operation) -> Verdict:
+    def judge(self, operation: Operation) -> Verdict:
         kind = operation.kind
         if rule := next(filter(operation.is_caught_by, self._deny), None):
             return Verdict("deny", f"The deny rule {rule.text} forbids this.")
@@ -91,7 +88,7 @@ class Permissions:
         suffices = operation.allowed_by(allowed + _parse(proposed))
         return Verdict("ask", reason + trouble, True, tuple(proposed) if suffices else ())
 
-    def _hider(self, workdir: Path, workspace: Iterable[Path]) -> Callable[[Path], bool]:
+    def hider(self, workdir: Path, workspace: Iterable[Path]) -> Callable[[Path], bool]:
         """The test for files whose names and text are kept from the model."""
         if any(rule.name == "read" and rule.path is None for rule in self._deny):
             return lambda path: True
@@ -104,7 +101,7 @@ class Permissions:
         tests = functools.cache(lambda: [pattern.guarding(roots) for pattern in patterns])
         return lambda path: any(covers(str(path)) for covers in tests())
 
-    def _remember(self, rules: Iterable[str]) -> None:
+    def remember(self, rules: Iterable[str]) -> None:
         if self._remembered is None:
             self._allow += _parse(rules)
         else:

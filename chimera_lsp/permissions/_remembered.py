@@ -6,8 +6,8 @@ import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from chimera_lsp import _folders
-from chimera_lsp._errors import ChimeraError
+from chimera_lsp._system import folders
+from chimera_lsp._values.errors import ChimeraError
 from chimera_lsp.permissions._rules import check_rule
 
 _VERSION = 1
@@ -18,7 +18,7 @@ class RememberedRules:
     """Every method raises ChimeraError if the file is damaged, newer or out of reach."""
 
     def __init__(self, project_root: Path) -> None:
-        self._file = _folders.project_data_folder(project_root) / "rules.json"
+        self._file = folders.project_data_folder(project_root) / "rules.json"
 
     def list(self) -> builtins.list[str]:
         try:
@@ -54,14 +54,14 @@ class RememberedRules:
 
     def _write(self, rules: builtins.list[str]) -> None:
         stored = {"version": _VERSION, "allow": rules}
-        _folders.write_private(self._file, json.dumps(stored, indent=2) + "\n")
+        folders.write_private(self._file, json.dumps(stored, indent=2) + "\n")
 
     @contextlib.contextmanager
     def _locked(self) -> Iterator[None]:
         from filelock import FileLock
 
         try:
-            _folders.make_private_folder(self._file.parent)
+            folders.make_private_folder(self._file.parent)
             with FileLock(self._file.with_suffix(".lock"), timeout=_LOCK_SECONDS):
                 yield
         except OSError as error:

@@ -5,7 +5,7 @@ import functools
 import re
 from dataclasses import dataclass
 
-from chimera_lsp._changes import BOM
+from chimera_lsp._values.changes import BOM
 from chimera_lsp.permissions._command_pattern import CommandPattern
 from chimera_lsp.permissions._path_pattern import PathPattern
 

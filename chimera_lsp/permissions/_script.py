@@ -10,7 +10,7 @@ import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from chimera_lsp import _limits
+from chimera_lsp._values import limits
 from chimera_lsp.permissions._words import Word, read_word
 from chimera_lsp.permissions._wrappers import Command, inner, is_shell
 
@@ -68,7 +68,7 @@ def _language() -> "Language":
 
 
 def read_script(text: str, depth: int = 0) -> Script:
-    if depth > _DEEPEST or len(text) > _limits.COMMAND_CHARS:
+    if depth > _DEEPEST or len(text) > limits.COMMAND_CHARS:
         return Script(obstacle=_NOT_UNDERSTOOD, opaque=True)
     reader = _Reader(text, depth)
     reader.read()

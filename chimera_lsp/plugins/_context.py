@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Protocol
 
-from chimera_lsp._errors import ChimeraError
-from chimera_lsp._threads import on_event_loop, run_sync
+from chimera_lsp._system.threads import on_event_loop, run_sync
+from chimera_lsp._values.errors import ChimeraError
 from chimera_lsp.env._environment import Environment
 
 

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
-from chimera_lsp._errors import ChimeraError
+from chimera_lsp._values.errors import ChimeraError
 from chimera_lsp.auth.base import AuthProvider
 from chimera_lsp.hooks._subscription import Callback, Subscription, name_of, parse_event
 from chimera_lsp.hooks.events import HookEvent
@@ -16,19 +17,37 @@ Claim = tuple[str, str]
 """A kind of thing, and its name."""
 
 
+@dataclass
+class Offers:
+    plugin_name: str
+    holders: Mapping[Claim, str]
+    """Who else has each name."""
+    is_open: bool = True
+    claims: set[Claim] = field(default_factory=set)
+    tools: list[Tool] = field(default_factory=list)
+    commands: dict[str, Callable[..., Any]] = field(default_factory=dict)
+    providers: dict[str, Callable[..., Any]] = field(default_factory=dict)
+    auth: dict[str, AuthProvider] = field(default_factory=dict)
+    hooks: list[Subscription] = field(default_factory=list)
+
+    def claim(self, kind: str, name: str) -> None:
+        self.check_open()
+        if (kind, name) in self.claims:
+            raise ChimeraError(f"it registers the {kind} '{name}' twice.")
+        if holder := self.holders.get((kind, name)):
+            raise NameTakenError(f"the {kind} '{name}' is taken by {holder}. Choose another name.")
+        self.claims.add((kind, name))
+
+    def check_open(self) -> None:
+        if not self.is_open:
+            raise ChimeraError("A plugin can register things only during activate().")
+
+
 class PluginRegistry:
     """The argument of `BasePlugin.activate`."""
 
-    def __init__(self, plugin_name: str, holders: Mapping[Claim, str]) -> None:
-        self._plugin_name = plugin_name
-        self._holders = holders
-        self._is_open = True
-        self._claims: set[Claim] = set()
-        self._tools: list[Tool] = []
-        self._commands: dict[str, Callable[..., Any]] = {}
-        self._providers: dict[str, Callable[..., Any]] = {}
-        self._auth: dict[str, AuthProvider] = {}
-        self._hooks: list[Subscription] = []
+    def __init__(self, offers: Offers) -> None:
+        self._offers = offers
 
     def register_tool(self, tool: Tool | Callable[..., Any]) -> None:
         """Offer the model a tool: a typed, documented function, with or without `@tool`."""
@@ -40,8 +59,8 @@ class PluginRegistry:
                 f"'{tool.name}' cannot name a tool. Use up to 64 ASCII letters, digits, _ and -, "
                 "and do not begin with mcp__."
             )
-        self._claim("tool", tool.name)
-        self._tools.append(tool)
+        self._offers.claim("tool", tool.name)
+        self._offers.tools.append(tool)
 
     def register_command(self, name: str, function: Callable[..., Any]) -> None:
         """Offer the user `/name`. It is called as `function(context, args)` and returns JSON."""
@@ -49,16 +68,16 @@ class PluginRegistry:
         if not isinstance(name, str) or not re.fullmatch(r"/?\w[\w.:-]*", name):
             raise ValueError(f"{name!r} cannot name a command. Use one word, such as 'deploy'.")
         name = name.removeprefix("/")
-        self._claim("command", name.casefold())
-        self._commands[name] = function
+        self._offers.claim("command", name.casefold())
+        self._offers.commands[name] = function
 
     def register_provider(self, name: str, factory: Callable[..., Any]) -> None:
         """Offer a model provider. One of the same name comes back when the plugin is unloaded."""
         _check_callable("provider factory", factory)
         if not isinstance(name, str) or not name:
             raise ValueError(f"{name!r} cannot name a provider.")
-        self._claim("provider", name)
-        self._providers[name] = factory
+        self._offers.claim("provider", name)
+        self._offers.providers[name] = factory
 
     def register_auth(self, auth_provider: AuthProvider) -> None:
         """Supply the tokens for the provider of the same name."""
@@ -67,8 +86,8 @@ class PluginRegistry:
         name = auth_provider.provider_name
         if not isinstance(name, str) or not name:
             raise TypeError("An auth backend needs a `provider_name` property that is a string.")
-        self._claim("auth backend", name)
-        self._auth[name] = auth_provider
+        self._offers.claim("auth backend", name)
+        self._offers.auth[name] = auth_provider
 
     def register_hook(
         self,
@@ -80,23 +99,11 @@ class PluginRegistry:
         required: bool = False,
     ) -> None:
         """Subscribe to an event, with the options of `HookEmitter.on`."""
-        self._check_open()
-        name = f"{name_of(callback)} (plugin {self._plugin_name})"
-        self._hooks.append(
+        self._offers.check_open()
+        name = f"{name_of(callback)} (plugin {self._offers.plugin_name})"
+        self._offers.hooks.append(
             Subscription(parse_event(event), callback, name, matcher, timeout, required)
         )
-
-    def _claim(self, kind: str, name: str) -> None:
-        self._check_open()
-        if (kind, name) in self._claims:
-            raise ChimeraError(f"it registers the {kind} '{name}' twice.")
-        if holder := self._holders.get((kind, name)):
-            raise NameTakenError(f"the {kind} '{name}' is taken by {holder}. Choose another name.")
-        self._claims.add((kind, name))
-
-    def _check_open(self) -> None:
-        if not self._is_open:
-            raise ChimeraError("A plugin can register things only during activate().")
 
 
 def _check_callable(kind: str, value: object) -> None:

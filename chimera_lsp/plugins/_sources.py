@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
-from chimera_lsp._errors import ChimeraError
+from chimera_lsp._values.errors import ChimeraError
 from chimera_lsp.plugins._importer import Modules, PrivateModules
 from chimera_lsp.plugins._plugin import BasePlugin
 from chimera_lsp.plugins._snapshot import Snapshot, module_name, stamp_of

@@ -1,4 +1,4 @@
-"""Keeps a manager's plugins equal to what is on disk."""
+"""Keeps a loader's plugins equal to what is on disk."""
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -6,7 +6,7 @@ from pathlib import Path
 from time import sleep
 
 from chimera_lsp.plugins._errors import ForbiddenError, NameTakenError, PluginError
-from chimera_lsp.plugins._manager import PluginManager, Slot
+from chimera_lsp.plugins._loader import Loader, Slot
 from chimera_lsp.plugins._sources import NoPluginError, Source, discover_sources
 from chimera_lsp.plugins._version import Attempt
 
@@ -17,8 +17,8 @@ _SAVE_SECONDS = 0.2
 class PluginWatcher:
     """Plugins from a `frozen` folder run on as they are, and nothing more is read from it."""
 
-    def __init__(self, manager: PluginManager) -> None:
-        self._manager = manager
+    def __init__(self, loader: Loader) -> None:
+        self._loader = loader
         self._synced: object = None
         self._known: set[Source] = set()
         self._known_folders: set[Path] = set()
@@ -27,9 +27,9 @@ class PluginWatcher:
     @property
     def errors(self) -> dict[str, PluginError]:
         """What is wrong now, by the name of the plugin or, if it is not loaded, of its file."""
-        names = {slot.source: slot.version.name for slot in self._manager._slots}
+        names = {slot.source: slot.version.name for slot in self._loader.slots}
         errors = dict(self._unload_errors)
-        for source, attempt in self._manager._attempts.items():
+        for source, attempt in self._loader.attempts.items():
             error = attempt.error
             is_helper = error and isinstance(error.__cause__, NoPluginError) and source.entry
             if error and (source in names or not is_helper):
@@ -40,9 +40,9 @@ class PluginWatcher:
     def changed(self, folders: Sequence[Path], frozen: Sequence[Path] = ()) -> bool:
         """Whether `sync` has work to do. It reads no plugin's files."""
         sources = discover_sources(_active(folders, frozen))
-        if self._synced != (tuple(folders), tuple(frozen), sources, self._manager._revision):
+        if self._synced != (tuple(folders), tuple(frozen), sources, self._loader.revision):
             return True
-        attempts = self._manager._attempts
+        attempts = self._loader.attempts
         return any(attempts[source].is_stale() for source in sources if source in attempts)
 
     def sync(
@@ -56,13 +56,13 @@ class PluginWatcher:
         From a folder in `trusted` only the files given there run, with exactly those contents,
         whatever has been written since they were checked.
         """
-        manager = self._manager
-        with manager._lock:
+        loader = self._loader
+        with loader.lock:
             self._synced = None
             self._known_folders |= {*folders, *frozen}
-            active = manager._folders = _active(folders, frozen)
+            active = loader.folders = _active(folders, frozen)
             closed = self._known_folders.difference(active)
-            manager._trusted = {**(trusted or {}), **{folder: {} for folder in closed}}
+            loader.trusted = {**(trusted or {}), **{folder: {} for folder in closed}}
             sources = discover_sources(active)
             if any(_is_in(slot.source, active) for slot in self._gone(sources, frozen)):
                 sleep(_SAVE_SECONDS)
@@ -70,43 +70,43 @@ class PluginWatcher:
             self._drop_all_but(sources, frozen)
             self._known.update(sources)
             for source in sources:
-                attempt = manager._attempts.get(source)
+                attempt = loader.attempts.get(source)
                 if attempt is None or attempt.is_stale() or _may_pass_now(attempt):
                     self._update(source)
             # A plugin later in the list may just have given up the name that another wanted.
             for source in sources:
-                if (attempt := manager._attempts.get(source)) and _wants_a_taken_name(attempt):
+                if (attempt := loader.attempts.get(source)) and _wants_a_taken_name(attempt):
                     self._update(source)
-            self._synced = (tuple(folders), tuple(frozen), sources, manager._revision)
+            self._synced = (tuple(folders), tuple(frozen), sources, loader.revision)
 
     def _gone(self, sources: Sequence[Source], frozen: Sequence[Path]) -> list[Slot]:
         folders = self._known_folders
         return [
             slot
-            for slot in self._manager._slots
+            for slot in self._loader.slots
             if (slot.source in self._known or _is_in(slot.source, folders))
             and not (slot.source in sources or _is_in(slot.source, frozen))
         ]
 
     def _drop_all_but(self, sources: Sequence[Source], frozen: Sequence[Path]) -> None:
-        manager = self._manager
+        loader = self._loader
         errors = {}
         for slot in self._gone(sources, frozen):
             try:
-                manager._unload(slot)
+                loader.unload_slot(slot)
             except PluginError as error:
                 errors[slot.version.name] = error
         self._unload_errors = errors
-        kept = {*sources, *(slot.source for slot in manager._slots)}
-        manager._attempts = {s: a for s, a in manager._attempts.items() if s in kept}
+        kept = {*sources, *(slot.source for slot in loader.slots)}
+        loader.attempts = {s: a for s, a in loader.attempts.items() if s in kept}
 
     def _update(self, source: Source) -> None:
-        manager = self._manager
+        loader = self._loader
         with suppress(PluginError):
-            if slot := next((slot for slot in manager._slots if slot.source == source), None):
-                manager._reload(slot, same_class=False)
-            elif source not in manager._unloaded:
-                manager._load(source)
+            if slot := next((slot for slot in loader.slots if slot.source == source), None):
+                loader.reload_slot(slot, same_class=False)
+            elif source not in loader.unloaded:
+                loader.load_source(source)
 
 
 def _active(folders: Sequence[Path], frozen: Sequence[Path]) -> list[Path]:

@@ -4,8 +4,8 @@ import ipaddress
 from dataclasses import dataclass
 from urllib.parse import SplitResult, urlsplit
 
-from chimera_lsp import _secrets
-from chimera_lsp._errors import ProviderError
+from chimera_lsp._system import secrets
+from chimera_lsp._values.errors import ProviderError
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,14 +17,14 @@ class Address:
         """`endings` are paths that the provider adds itself, in case they were typed too."""
         try:
             parts = urlsplit(text.strip())
-            _secrets.register(parts.password)
+            secrets.register(parts.password)
             # httpx would take port 0 for port 80.
             valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
         except ValueError:
             valid = False
         if not valid:
             raise ProviderError(
-                f"'{_secrets.redact(text)}' is not a usable address. "
+                f"'{secrets.redact(text)}' is not a usable address. "
                 "Give one such as http://localhost:8080/v1."
             )
         path = parts.path.rstrip("/")

@@ -12,9 +12,10 @@ from typing import Any, cast
 import httpx
 from httpx_sse import EventSource
 
-from chimera_lsp import __version__, _limits
-from chimera_lsp._errors import ProviderError, describe
-from chimera_lsp._threads import in_thread
+from chimera_lsp import __version__
+from chimera_lsp._system.threads import in_thread
+from chimera_lsp._values import limits
+from chimera_lsp._values.errors import ProviderError, describe
 from chimera_lsp.providers._address import Address
 from chimera_lsp.providers._checks import TOO_LONG
 from chimera_lsp.providers._failures import ServiceError, one_line
@@ -135,7 +136,7 @@ class _Bounded(httpx.AsyncByteStream):
     async def __aiter__(self) -> AsyncIterator[bytes]:
         async for chunk in self._stream:
             self.unparsed += len(chunk)
-            if self.unparsed > _limits.REPLY_CHARS:
+            if self.unparsed > limits.REPLY_CHARS:
                 raise ProviderError(f"{self._address} {TOO_LONG}")
             yield chunk
 

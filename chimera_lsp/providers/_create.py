@@ -4,10 +4,10 @@ import os
 import re
 from dataclasses import dataclass, field, replace
 
-from chimera_lsp import _secrets
-from chimera_lsp._errors import ChimeraError, ProviderError
-from chimera_lsp._folders import config_folder
-from chimera_lsp._validation import suggestion
+from chimera_lsp._system import secrets
+from chimera_lsp._system.folders import config_folder
+from chimera_lsp._values.errors import ChimeraError, ProviderError
+from chimera_lsp._values.validation import suggestion
 from chimera_lsp.auth._keys import stored_key
 from chimera_lsp.auth.manager import AuthManager
 from chimera_lsp.providers._address import Address
@@ -120,7 +120,7 @@ def _key(name: str, choice: _Choice) -> str | None:
         return choice.api_key
     variable = choice.api_key_env or KEY_VARIABLES.get(name)
     if variable:
-        _secrets.register_variable(variable)
+        secrets.register_variable(variable)
         if exported := os.environ.get(variable, "").strip():
             return exported
     if (key := stored_key(name.lower())) or not choice.api_key_env:
@@ -139,7 +139,7 @@ def _build(name: str, choice: _Choice, auth: AuthManager | None) -> Provider:
         raise ProviderError(f"The provider '{name}' is not registered.")
 
     def build(key: str | None) -> Provider:
-        _secrets.register(key)
+        secrets.register(key)
         try:
             provider = factory(model=choice.model, api_key=key, base_url=choice.base_url)
         except ChimeraError:

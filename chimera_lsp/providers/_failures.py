@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from chimera_lsp._errors import ContextOverflowError, ProviderError, describe
-from chimera_lsp._secrets import redact
+from chimera_lsp._system.secrets import redact
+from chimera_lsp._values.errors import ContextOverflowError, ProviderError, describe
 
 RETRIES = 4
 CONNECT_RETRIES = 2

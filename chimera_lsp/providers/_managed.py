@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from chimera_lsp._messages import Message, Response, ToolSpec
-from chimera_lsp._threads import in_thread, run_sync
+from chimera_lsp._system.threads import in_thread, run_sync
+from chimera_lsp._values.messages import Message, Response, ToolSpec
 from chimera_lsp.auth.manager import AuthManager
 from chimera_lsp.providers._failures import KeyRefusedError, is_unauthorized
 from chimera_lsp.providers.base import Provider, StreamListener

@@ -4,7 +4,7 @@ import functools
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from chimera_lsp._threads import in_thread
+from chimera_lsp._system.threads import in_thread
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import httpx
 
-from chimera_lsp._errors import ContextOverflowError, ProviderError
+from chimera_lsp._values.errors import ContextOverflowError, ProviderError
 from chimera_lsp.providers._address import Address
 from chimera_lsp.providers._failures import KeyRefusedError, ServiceError, one_line
 

@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
-from chimera_lsp._messages import Message, Response, ToolCall, ToolSpec
-from chimera_lsp._threads import call_user_code
+from chimera_lsp._system.threads import call_user_code
+from chimera_lsp._values.messages import Message, Response, ToolCall, ToolSpec
 from chimera_lsp.providers import _prices
 from chimera_lsp.providers._checks import checked_response
 from chimera_lsp.providers._failures import from_exception

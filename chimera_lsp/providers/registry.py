@@ -13,7 +13,7 @@ _Factory = Callable[..., Provider]
 
 def _built_in(module: str) -> _Factory:
     def create(**keywords: Any) -> Provider:
-        provider: Provider = import_module(f"{__package__}.{module}").create(**keywords)
+        provider: Provider = import_module(f"{__package__}.apis.{module}").create(**keywords)
         return provider
 
     return create

@@ -1,47 +1,70 @@
-"""The services that every project and session shares: one editor, and the ways to reach it."""
+"""The editor as the host's front."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
-from chimera_lsp.server._buffers import EditorEnvironment
-from chimera_lsp.server._client import Client
-from chimera_lsp.server._diagnostics import Diagnostics
-from chimera_lsp.server._disk_copies import DiskCopies
-from chimera_lsp.server._documents import Document, Documents
-from chimera_lsp.server._notifications import params_of
-from chimera_lsp.server._requests import Requests
-from chimera_lsp.server._tasks import Tasks
-from chimera_lsp.wire.types import UserAnswer, UserQuestion
+from chimera_lsp.host._host import Host
+from chimera_lsp.host._requests import OpenRequest
+from chimera_lsp.server.buffers._backend import BufferBackend
+from chimera_lsp.server.buffers._disk_copies import DiskCopies
+from chimera_lsp.server.buffers._documents import Document, Documents
+from chimera_lsp.server.buffers._language_tools import editor_tools
+from chimera_lsp.server.rpc._client import Client
+from chimera_lsp.server.ui._diagnostics import Diagnostic, Diagnostics, error_at
+from chimera_lsp.server.ui._notifications import notification_of
+from chimera_lsp.settings._layers import Problem
+from chimera_lsp.tools._tool import Tool
+from chimera_lsp.wire.types import Notice, TurnEnd, WireMessage
 
 
 class Editor:
+    presenter: Callable[[OpenRequest], Awaitable[None]]
+
     def __init__(self, client: Client, documents: Documents) -> None:
         self.client = client
         self.documents = documents
-        self.tasks = Tasks()
         self.diagnostics = Diagnostics(client, documents)
-        self.requests = Requests(client, self.tasks)
+        self.host = Host(self)
+        self.tasks = self.host.tasks
+        self.requests = self.host.requests
         self._copies = DiskCopies(client)
 
     async def start(self) -> None:
-        await self.tasks.open()
+        await self.host.start()
         self.documents.on_open.append(self._compare_with_disk)
         for document in self.documents.by_uri.values():
             self._compare_with_disk(document)
 
-    def environment(self, workdir: Path) -> EditorEnvironment:
-        return EditorEnvironment(workdir, self.client, self.documents, self._copies)
+    @property
+    def folders(self) -> Sequence[Path]:
+        return self.client.folders
 
-    def offer(
-        self, question: UserQuestion, session_id: str | None, on_answer: Callable[[str], None]
-    ) -> str:
-        """Ask a question that holds nothing up. Returns its id, to withdraw it by."""
+    def backend(self, workdir: Path) -> BufferBackend:
+        return BufferBackend(workdir, self.client, self.documents, self._copies)
 
-        def deliver(response: UserAnswer) -> None:
-            on_answer(response.answer)
+    def tools(self) -> Sequence[Tool]:
+        return editor_tools(self.client, self.documents)
 
-        self.requests.open(question, params_of(question, session_id), deliver)
-        return question.request_id
+    def send(self, message: WireMessage, session_id: str | None) -> None:
+        client = self.client
+        client.notify(*notification_of(message, session_id, self.documents.uri_of))
+        if "chat" in client.flags:
+            return
+        if isinstance(message, Notice):
+            client.show_message(message.text, message.level)
+        elif isinstance(message, TurnEnd) and message.error:
+            client.show_message(message.error, "error" if message.status == "failed" else "warning")
+
+    async def present(self, request: OpenRequest) -> None:
+        await self.presenter(request)
+
+    def show_problems(self, source: object, problems: Sequence[Problem]) -> None:
+        by_path: dict[Path, list[Diagnostic]] = {}
+        for problem in problems:
+            if isinstance(problem.source, Path):
+                diagnostic = error_at(problem.line, problem.message)
+                by_path.setdefault(problem.source.resolve(), []).append(diagnostic)
+        self.diagnostics.set(source, by_path)
 
     def _compare_with_disk(self, document: Document) -> None:
         # Now, because only now can a clean buffer be told from one with unsaved text.

@@ -1,4 +1,4 @@
-"""The LSP methods that the server answers. All but the bookkeeping is left to the Host."""
+"""The LSP methods that the server answers. All but the bookkeeping is left to the App."""
 
 import asyncio
 import importlib
@@ -11,15 +11,15 @@ from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 from chimera_lsp import __version__
-from chimera_lsp._errors import describe
-from chimera_lsp.server._attention import Attention
-from chimera_lsp.server._client import Client
+from chimera_lsp._values.errors import describe
 from chimera_lsp.server._command_names import COMMANDS
-from chimera_lsp.server._documents import Documents
-from chimera_lsp.server._protocol import Protocol
+from chimera_lsp.server.buffers._documents import Documents
+from chimera_lsp.server.rpc._client import Client
+from chimera_lsp.server.rpc._protocol import Protocol
+from chimera_lsp.server.ui._attention import Attention
 
 if TYPE_CHECKING:
-    from chimera_lsp.server._host import Host
+    from chimera_lsp.server._app import App
 
 _log = logging.getLogger(__name__)
 
@@ -41,8 +41,8 @@ class ChimeraServer(LanguageServer):
         self.rpc.send_body = send_body
         self.rpc.on_problem = self._report
         self.was_shut_down = False
-        self._starting: asyncio.Task[Host] | None = None
-        self._host: Host | None = None
+        self._starting: asyncio.Task[App] | None = None
+        self._app: App | None = None
         self.rpc.fm.commands.update(dict.fromkeys(COMMANDS, self._execute_command))
         self.rpc.fm.features.update(
             {
@@ -67,8 +67,8 @@ class ChimeraServer(LanguageServer):
             _log.error("A message could not be handled", exc_info=error)
 
     async def stop(self) -> None:
-        if self._host:
-            await self._host.stop()
+        if self._app:
+            await self._app.stop()
 
     def _report(self, problem: str) -> None:
         _log.error("%s", problem)
@@ -84,23 +84,23 @@ class ChimeraServer(LanguageServer):
         self._attention.changed(params)
         self._documents.change(params)
 
-    def _start(self) -> "asyncio.Task[Host]":
-        self._starting = self._starting or asyncio.create_task(self._load_host())
+    def _start(self) -> "asyncio.Task[App]":
+        self._starting = self._starting or asyncio.create_task(self._load_app())
         return self._starting
 
-    async def _load_host(self) -> "Host":
+    async def _load_app(self) -> "App":
         # Off the event loop, so that typing is followed while the agent's code loads.
-        await asyncio.to_thread(importlib.import_module, "chimera_lsp.server._commands")
-        from chimera_lsp.server._host import Host
+        await asyncio.to_thread(importlib.import_module, "chimera_lsp.server.commands")
+        from chimera_lsp.server._app import App
 
-        host = Host(self._client, self._documents, self._attention)
-        await host.start()
-        self._host = host
-        return host
+        app = App(self._client, self._documents, self._attention)
+        await app.start()
+        self._app = app
+        return app
 
-    async def _ready(self) -> "Host":
+    async def _ready(self) -> "App":
         try:
-            return self._host or await asyncio.shield(self._start())
+            return self._app or await asyncio.shield(self._start())
         except Exception as error:
             _log.exception("The agent could not start")
             code = types.LSPErrorCodes.RequestFailed
@@ -117,11 +117,11 @@ class ChimeraServer(LanguageServer):
 
     async def _execute_command(self, params: types.ExecuteCommandParams) -> Any:
         self._attention.commanded(params.command)
-        host = await self._ready()
-        from chimera_lsp.server._commands import execute
+        app = await self._ready()
+        from chimera_lsp.server.commands._registry import execute
 
         name, arguments = params.command, list(params.arguments or ())
-        return await host.plain.outcomes.of(name, execute(host, name, arguments))
+        return await app.plain.outcomes.of(name, execute(app, name, arguments))
 
     async def _shut_down(self, params: None) -> None:
         self.was_shut_down = True

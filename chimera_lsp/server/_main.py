@@ -13,9 +13,9 @@ from typing import NoReturn
 
 from lsprotocol import types
 
-from chimera_lsp._secrets import redact
+from chimera_lsp._system.secrets import redact
 from chimera_lsp.server._features import ChimeraServer
-from chimera_lsp.server._stdio import Stdio
+from chimera_lsp.server.rpc._stdio import Stdio
 
 _SECONDS_TO_LEAVE = 4
 _SECONDS_TO_FLUSH = 1

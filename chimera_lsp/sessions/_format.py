@@ -15,11 +15,17 @@ Shapes = dict[str, dict[str, Any]]
 _CALL = {"id": str, "name": str, "arguments": dict, "error": str | None}
 
 TRANSCRIPT: Shapes = {
-    "user": {"content": str, "typed": str, "expansion": str | None, "planning": bool},
+    "user": {
+        "content": str,
+        "typed": str,
+        "expansion": str | None,
+        "planning": bool,
+        "turn": str | None,
+    },
     "queued": {"text": str},
     "note": {"content": str},
     "assistant": {"content": str, "calls": [_CALL], "provider_state": dict | None, "tokens": int},
-    "tool": {"id": str, "name": str, "content": str, "is_error": bool},
+    "tool": {"id": str, "name": str, "content": str, "is_error": bool, "status": str | None},
     "compaction": {"content": str, "keep": int},
     "cost": {"dollars": int | float | NoneType},
     "rules": {"path": str, "content": str},

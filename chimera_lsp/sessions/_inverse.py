@@ -1,6 +1,6 @@
 """Takes one change out of a text that may have been edited since."""
 
-from chimera_lsp._changes import (
+from chimera_lsp._values.changes import (
     BOM,
     FileChange,
     Hunk,
@@ -10,7 +10,7 @@ from chimera_lsp._changes import (
     split_lines,
     usual_ending,
 )
-from chimera_lsp._errors import ToolError
+from chimera_lsp._values.errors import ToolError
 
 _OVERLAP = "Later edits overlap the agent's."
 _ENDINGS = ("\n", "\r")

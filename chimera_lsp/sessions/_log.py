@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from chimera_lsp._errors import ChimeraError
+from chimera_lsp._values.errors import ChimeraError
 from chimera_lsp.sessions._format import FORMAT, Record, Shapes, check_shape
 
 _HEADER = json.dumps({"format": FORMAT}).encode() + b"\n"

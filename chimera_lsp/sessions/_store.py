@@ -12,8 +12,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from chimera_lsp._errors import ChimeraError
-from chimera_lsp._folders import make_private_folder, project_data_folder, write_private
+from chimera_lsp._system.folders import make_private_folder, project_data_folder, write_private
+from chimera_lsp._values.errors import ChimeraError
 from chimera_lsp.sessions._format import CHANGES, FORMAT, TRANSCRIPT, Record
 from chimera_lsp.sessions._log import RecordLog, explained
 from chimera_lsp.sessions._texts import Texts

@@ -7,9 +7,9 @@ import re
 import zlib
 from pathlib import Path
 
-from chimera_lsp import _secrets
-from chimera_lsp._errors import ToolError
-from chimera_lsp._folders import make_private_folder
+from chimera_lsp._system import secrets
+from chimera_lsp._system.folders import make_private_folder
+from chimera_lsp._values.errors import ToolError
 from chimera_lsp.sessions._log import explained
 
 
@@ -20,7 +20,7 @@ class Texts:
     def put(self, text: str) -> str:
         """Store a text, and return its name."""
         try:
-            data = _secrets.seal(text).encode("utf-8", "surrogateescape")
+            data = secrets.seal(text).encode("utf-8", "surrogateescape")
         except UnicodeEncodeError:
             raise ToolError("The text holds half of a surrogate pair. Write it whole.") from None
         name = hashlib.sha256(data).hexdigest()
@@ -42,4 +42,4 @@ class Texts:
             data = b""
         if hashlib.sha256(data).hexdigest() != name:
             raise ToolError(f"Its earlier text in {self._folder} is missing or damaged.")
-        return _secrets.unseal(data.decode("utf-8", "surrogateescape"))
+        return secrets.unseal(data.decode("utf-8", "surrogateescape"))

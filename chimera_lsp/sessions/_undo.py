@@ -7,12 +7,12 @@ from pathlib import Path
 
 import anyio
 
-from chimera_lsp import _secrets
-from chimera_lsp._changes import FileChange, same_content
-from chimera_lsp._errors import ConflictError, ToolError
-from chimera_lsp._threads import in_thread
+from chimera_lsp._system import secrets
+from chimera_lsp._system.threads import in_thread
+from chimera_lsp._values.changes import FileChange, same_content
+from chimera_lsp._values.errors import ConflictError, ToolError
 from chimera_lsp.env import _disk
-from chimera_lsp.env._environment import Environment
+from chimera_lsp.env._backend import Backend
 from chimera_lsp.sessions._format import Record
 from chimera_lsp.sessions._inverse import without
 from chimera_lsp.sessions._log import RecordLog
@@ -64,7 +64,7 @@ class UndoLog:
         """The file's last recorded change did not land."""
         self._log.append({"type": "retracted", "turn": turn_id, "path": str(path)})
 
-    async def undo_last_turn(self, env: Environment) -> Undone:
+    async def undo_last_turn(self, env: Backend) -> Undone:
         """Take back the last turn that changed files. A file goes back whole or not at all.
 
         A file with a conflict is tried again by each later undo, but holds up only the first.
@@ -87,7 +87,7 @@ class UndoLog:
                                 {"type": "conflict", "turn": turn_id, "path": str(path)}
                             )
             if undone.restored or is_news:
-                undone.unsaved = [path for path in undone.restored if path in env._unsaved_texts()]
+                undone.unsaved = [path for path in undone.restored if path in env.unsaved_texts()]
                 return undone
             passed_over |= undone.conflicts
         return Undone(passed_over=passed_over)
@@ -110,17 +110,17 @@ class UndoLog:
         self._log = log
         return records
 
-    async def _take_back(self, path: Path, records: list[Record], env: Environment) -> bool:
+    async def _take_back(self, path: Path, records: list[Record], env: Backend) -> bool:
         # A deleted file's buffer stays open. The file comes back, whatever that holds by now.
         is_deleted = records[-1].get("after") is None and not path.exists()
-        current = None if is_deleted else await env._load(path)
+        current = None if is_deleted else await env.load(path)
         text = await in_thread(self._without, path, records, current)
         if text == current:
             return False
-        if _secrets.is_sealed(text or ""):
+        if secrets.is_sealed(text or ""):
             raise ToolError("Its earlier text holds a model key that this server has not loaded.")
         change = FileChange(path, current, text)
-        await (in_thread(_disk.commit, change) if is_deleted else env._commit(change))
+        await (in_thread(_disk.commit, change) if is_deleted else env.commit(change))
         with contextlib.suppress(OSError):
             if text is None:
                 for folder in path.parents[: records[0].get("new_folders") or 0]:

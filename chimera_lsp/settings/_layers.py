@@ -11,11 +11,11 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from chimera_lsp._errors import ChimeraError
-from chimera_lsp._folders import config_folder
-from chimera_lsp._validation import suggestion
+from chimera_lsp._system.folders import config_folder
+from chimera_lsp._values.errors import ChimeraError
+from chimera_lsp._values.validation import suggestion
 from chimera_lsp.settings._lines import Key, line_of
-from chimera_lsp.settings._schema import RuleSettings, Settings
+from chimera_lsp.settings._schema import PROVIDER_KEYS, RuleSettings, Settings
 
 CONFIG_FILE = "config.toml"
 
@@ -99,7 +99,7 @@ def merge(layers: Iterable[Settings]) -> Settings:
         update: dict[str, Any] = {name: getattr(layer, name) for name in layer.model_fields_set}
         if layer.provider and merged.provider and layer.provider != merged.provider:
             # One provider's key must not follow a change of provider.
-            update = dict.fromkeys(("model", "base_url", "api_key_env", "context_window")) | update
+            update = dict.fromkeys(PROVIDER_KEYS) | update
         old, new = merged.permissions, layer.permissions
         update["permissions"] = RuleSettings(
             allow=new.allow if "allow" in new.model_fields_set else old.allow,

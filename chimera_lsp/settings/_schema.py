@@ -60,3 +60,9 @@ class Settings(_Section):
     permissions: RuleSettings = RuleSettings()
     hooks: list[HookSettings] = []
     mcp_servers: dict[str, McpServerSettings] = {}
+
+
+PROVIDER_KEYS = ("provider", "model", "base_url", "api_key_env", "context_window")
+"""Those that choose the model. None of them follows a change of provider."""
+SESSION_KEYS = frozenset({*PROVIDER_KEYS, "mode", "max_steps", "max_cost", "approval_timeout"})
+"""Those in which one session can differ from the others."""

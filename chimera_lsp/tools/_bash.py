@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from chimera_lsp import _limits
-from chimera_lsp._errors import ToolError
+from chimera_lsp._values import limits
+from chimera_lsp._values.errors import ToolError
 from chimera_lsp.tools._context import ToolContext
 from chimera_lsp.tools._tool import Action, Arguments, define_tool
 
@@ -16,17 +16,17 @@ class _Bash(Arguments):
 @define_tool("bash", "Run a shell command in the working folder.", _Bash)
 async def bash(arguments: _Bash, context: ToolContext) -> Action:
     command, env = arguments.command, context.env
-    timeout = arguments.timeout or _limits.COMMAND_SECONDS
+    timeout = arguments.timeout or limits.COMMAND_SECONDS
     if not command.strip() or "\0" in command:
         raise ToolError("'command' is empty or holds a NUL character.")
-    if len(command) > _limits.COMMAND_CHARS:
-        raise ToolError(f"A command may be at most {_limits.COMMAND_CHARS:,} characters long.")
-    if not 0 < timeout <= _limits.COMMAND_MAX_SECONDS:
-        raise ToolError(f"'timeout' is in seconds, from 1 to {_limits.COMMAND_MAX_SECONDS}.")
+    if len(command) > limits.COMMAND_CHARS:
+        raise ToolError(f"A command may be at most {limits.COMMAND_CHARS:,} characters long.")
+    if not 0 < timeout <= limits.COMMAND_MAX_SECONDS:
+        raise ToolError(f"'timeout' is in seconds, from 1 to {limits.COMMAND_MAX_SECONDS}.")
 
     async def run() -> str:
-        unsaved = ", ".join(env._label(path) for path in env._unsaved_edits())
-        result = await env._execute(command, timeout, context.show_output)
+        unsaved = ", ".join(env.label(path) for path in env.unsaved_edits())
+        result = await env.execute(command, timeout, context.show_output)
         lines = [result.output.rstrip("\n") or "(No output.)"]
         if result.exit_code is None:
             lines.append(f"[Stopped at the timeout of {timeout:g} s.]")

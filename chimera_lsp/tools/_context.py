@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from chimera_lsp._changes import plain
-from chimera_lsp.env._environment import Environment
+from chimera_lsp._values.changes import plain
+from chimera_lsp.env._backend import Backend
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.wire.types import WireMessage
 
@@ -45,7 +45,7 @@ class Announce(Protocol):
 
 @dataclass(frozen=True)
 class ToolContext:
-    env: Environment
+    env: Backend
     root: Path
     """The project's folder, which differs from `env.workdir` in a worktree."""
     workbench: Workbench

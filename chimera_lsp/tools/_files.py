@@ -8,12 +8,12 @@ from pathlib import Path
 
 from pydantic import Field
 
-from chimera_lsp import _limits
-from chimera_lsp._changes import FileChange, plain, split_lines
-from chimera_lsp._errors import ToolError
-from chimera_lsp._secrets import REDACTED, redact
-from chimera_lsp._threads import in_thread
-from chimera_lsp.tools import _hints, _text
+from chimera_lsp._system.secrets import REDACTED, redact
+from chimera_lsp._system.threads import in_thread
+from chimera_lsp._values import limits
+from chimera_lsp._values.changes import FileChange, plain, split_lines
+from chimera_lsp._values.errors import ToolError
+from chimera_lsp.tools import _near_misses, _text
 from chimera_lsp.tools._context import ToolContext
 from chimera_lsp.tools._tool import Action, Arguments, define_tool
 
@@ -61,12 +61,12 @@ def excerpt(text: str, first: int, count: int | None, max_chars: int) -> str:
 
 @define_tool("read_file", "Read a text file.", _Read, read_only=True)
 async def read_file(arguments: _Read, context: ToolContext) -> Action:
-    path = context.env._resolve(arguments.path)
+    path = context.env.resolve(arguments.path)
 
     async def run() -> str:
-        text = await context.env._load(path)
+        text = await context.env.load(path)
         if text is None:
-            raise await _hints.missing_path(path, context)
+            raise await _near_misses.missing_path(path, context)
         context.workbench.mark_seen(path, text)
         return excerpt(text, arguments.offset or 1, arguments.limit, context.output_chars)
 
@@ -75,13 +75,13 @@ async def read_file(arguments: _Read, context: ToolContext) -> Action:
 
 @define_tool("write_file", "Create a file, or replace all of its text.", _Write)
 async def write_file(arguments: _Write, context: ToolContext) -> Action:
-    path = context.env._resolve(arguments.path)
-    is_unsaved = await context.env._is_unsaved(path)
+    path = context.env.resolve(arguments.path)
+    is_unsaved = await context.env.is_unsaved(path)
 
     def rewrite(text: str | None) -> str:
         if text is not None and context.workbench.changed_since_seen(path, text):
             raise ToolError(
-                f"{context.env._label(path)} has changed since you read it, so nothing was "
+                f"{context.env.label(path)} has changed since you read it, so nothing was "
                 "written. Read it again first."
             )
         if text and REDACTED in arguments.content and redact(text) != text:
@@ -94,7 +94,7 @@ async def write_file(arguments: _Write, context: ToolContext) -> Action:
     replaces_text = action.change and (action.change.before or "").strip()
     if is_unsaved and replaces_text and not context.workbench.has_seen(path):
         refusal = (
-            f"{context.env._label(path)} holds unsaved text that you have not read, so "
+            f"{context.env.label(path)} holds unsaved text that you have not read, so "
             "nothing was written. Read it first."
         )
         return replace(action, refusal_if_unasked=refusal)
@@ -103,8 +103,8 @@ async def write_file(arguments: _Write, context: ToolContext) -> Action:
 
 @define_tool("edit_file", "Replace old_string with new_string in a file.", _Edit)
 async def edit_file(arguments: _Edit, context: ToolContext) -> Action:
-    path = context.env._resolve(arguments.path)
-    label = context.env._label(path)
+    path = context.env.resolve(arguments.path)
+    label = context.env.label(path)
 
     def rewrite(text: str | None) -> str:
         assert text is not None
@@ -116,9 +116,9 @@ async def edit_file(arguments: _Edit, context: ToolContext) -> Action:
         # A lookahead, so that overlapping matches count as ambiguous too.
         offsets = [match.start() for match in re.finditer(f"(?={pattern.pattern})", text)]
         if not offsets:
-            raise _hints.no_match(label, text, arguments.old_string)
+            raise _near_misses.no_match(label, text, arguments.old_string)
         if len(offsets) > 1 and not arguments.replace_all:
-            raise _hints.many_matches(label, text, offsets)
+            raise _near_misses.many_matches(label, text, offsets)
         edited = _text.replace_matches(text, pattern, arguments.new_string)
         if edited == text:
             raise ToolError("new_string is the same as old_string, so nothing would change.")
@@ -129,7 +129,7 @@ async def edit_file(arguments: _Edit, context: ToolContext) -> Action:
 
 @define_tool("delete_file", "Delete a text file.", _Path)
 async def delete_file(arguments: _Path, context: ToolContext) -> Action:
-    path = context.env._resolve(arguments.path)
+    path = context.env.resolve(arguments.path)
     if os.path.islink(context.env.workdir / os.path.expanduser(arguments.path)):
         raise ToolError(f"{arguments.path} is a link. Remove it with bash, to keep its target.")
     return await _prepare_change(path, context, lambda text: None)
@@ -144,16 +144,16 @@ async def _prepare_change(
 ) -> Action:
     def build(before: str | None) -> FileChange:
         change = FileChange(path, before, rewrite(before))
-        if len(change.after or "") > _limits.FILE_BYTES:
-            raise ToolError(f"A file may hold at most {_limits.FILE_BYTES // _limits.MIB} MiB.")
+        if len(change.after or "") > limits.FILE_BYTES:
+            raise ToolError(f"A file may hold at most {limits.FILE_BYTES // limits.MIB} MiB.")
         _ = change.hunks  # Worked out here, off the event loop.
         return change
 
     try:
-        before = await context.env._load(path)
+        before = await context.env.load(path)
         if before is None and must_exist:
             # Names only files in the working folder, so there is nothing to ask about.
-            missing = await _hints.missing_path(path, context)
+            missing = await _near_misses.missing_path(path, context)
             return Action("free", _failing(missing))
         change = await in_thread(build, before)
     except ToolError as error:

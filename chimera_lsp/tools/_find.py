@@ -4,8 +4,8 @@ from pathlib import Path
 
 from pydantic import Field
 
-from chimera_lsp.env._environment import Found
-from chimera_lsp.tools import _hints
+from chimera_lsp.env._backend import Found
+from chimera_lsp.tools import _near_misses
 from chimera_lsp.tools._context import ToolContext
 from chimera_lsp.tools._tool import Action, Arguments, define_tool
 
@@ -28,11 +28,11 @@ class _Search(_Where, _Pattern):
 
 @define_tool("search", "Find lines that match a regular expression.", _Search, read_only=True)
 async def search(arguments: _Search, context: ToolContext) -> Action:
-    path = context.env._resolve(arguments.path or ".")
+    path = context.env.resolve(arguments.path or ".")
 
     async def run() -> str:
         await _require(path, context)
-        found = await context.env._search(
+        found = await context.env.search(
             arguments.pattern,
             path,
             arguments.glob or None,
@@ -46,11 +46,11 @@ async def search(arguments: _Search, context: ToolContext) -> Action:
 
 @define_tool("list_files", "List the files under a folder.", _Where, read_only=True)
 async def list_files(arguments: _Where, context: ToolContext) -> Action:
-    path = context.env._resolve(arguments.path or ".")
+    path = context.env.resolve(arguments.path or ".")
 
     async def run() -> str:
         await _require(path, context)
-        found = await context.env._list_files(
+        found = await context.env.list_files(
             path, arguments.glob or None, hides=context.hides, limit=_MOST_FILES
         )
         return _report(found, "files")
@@ -59,8 +59,8 @@ async def list_files(arguments: _Where, context: ToolContext) -> Action:
 
 
 async def _require(path: Path, context: ToolContext) -> None:
-    if not path.exists() and path not in context.env._unsaved_texts():
-        raise await _hints.missing_path(path, context)
+    if not path.exists() and path not in context.env.unsaved_texts():
+        raise await _near_misses.missing_path(path, context)
 
 
 def _report(found: Found, things: str) -> str:

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from chimera_lsp import _limits
-from chimera_lsp._errors import ToolError
-from chimera_lsp._processes import run_captured
-from chimera_lsp._secrets import child_environment
+from chimera_lsp._system.processes import run_captured
+from chimera_lsp._system.secrets import child_environment
+from chimera_lsp._values import limits
+from chimera_lsp._values.errors import ToolError
 
 
 async def git(folder: Path, *arguments: str) -> str:
@@ -16,8 +16,8 @@ async def git(folder: Path, *arguments: str) -> str:
             cwd=folder,
             env=child_environment(),
             input=None,
-            timeout=_limits.COMMAND_SECONDS,
-            limit=_limits.FILE_BYTES,
+            timeout=limits.COMMAND_SECONDS,
+            limit=limits.FILE_BYTES,
         )
     except OSError as error:
         raise ToolError(f"git could not start in {folder}: {error.strerror}.") from None

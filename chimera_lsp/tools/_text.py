@@ -7,7 +7,7 @@ mean to change keeps the bytes it had.
 import difflib
 import re
 
-from chimera_lsp._changes import (
+from chimera_lsp._values.changes import (
     BOM,
     displayable,
     find_hunks,
@@ -15,7 +15,7 @@ from chimera_lsp._changes import (
     usual_ending,
     with_ending,
 )
-from chimera_lsp._errors import ToolError
+from chimera_lsp._values.errors import ToolError
 
 _PATTERN_FOR = {"\n": r"(?:\r\n|\r(?!\n)|(?<!\r)\n)", "\ufffd": "[\ufffd\udc80-\udcff]"}
 

@@ -13,12 +13,12 @@ from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaValue
 from pydantic_core import core_schema
 
-from chimera_lsp._changes import FileChange
-from chimera_lsp._errors import ToolError
-from chimera_lsp._messages import ToolSpec
-from chimera_lsp._threads import call_user_code
-from chimera_lsp._validation import explain
-from chimera_lsp.env import Environment, LocalEnvironment
+from chimera_lsp._system.threads import call_user_code
+from chimera_lsp._values.changes import FileChange
+from chimera_lsp._values.errors import ToolError
+from chimera_lsp._values.messages import ToolSpec
+from chimera_lsp._values.validation import explain
+from chimera_lsp.env._environment import Environment, LocalEnvironment, face_of
 from chimera_lsp.tools._context import ToolContext
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -146,7 +146,7 @@ def _from_function(function: Callable[..., Any], read_only: bool) -> Tool:
 
     async def prepare(arguments: BaseModel, context: ToolContext) -> Action:
         async def run() -> str:
-            supplied = dict.fromkeys(wants_environment, context.env)
+            supplied = dict.fromkeys(wants_environment, face_of(context.env))
             result = await call_user_code(function, **dict(arguments), **supplied)
             if isinstance(result, str):
                 return result

@@ -8,8 +8,8 @@ from pathlib import Path
 import anyio
 from pydantic import Field
 
-from chimera_lsp._errors import ToolError
-from chimera_lsp._folders import make_private_folder, project_data_folder
+from chimera_lsp._system.folders import make_private_folder, project_data_folder
+from chimera_lsp._values.errors import ToolError
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.tools._context import ToolContext, Worktree
 from chimera_lsp.tools._git import git
@@ -76,7 +76,7 @@ async def _remove_if_clean(worktree: Worktree, context: ToolContext) -> str:
     path = Path(worktree.path)
     # Ignored files count: git would delete a .env or notes file without a word.
     changes = await git(path, "status", "--porcelain", "--ignored", "--untracked-files=normal")
-    if changes or any(file.is_relative_to(path) for file in context.env._unsaved_texts()):
+    if changes or any(file.is_relative_to(path) for file in context.env.unsaved_texts()):
         raise ToolError("It holds uncommitted work.")
     if (await git(path, "branch", "--show-current")).strip() != worktree.branch:
         raise ToolError("It is no longer on its branch.")

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from chimera_lsp._messages import Message, ToolCall
+from chimera_lsp._values.messages import Message, ToolCall
 from chimera_lsp.agent._compaction import _fitted, _tail_length
 from chimera_lsp.hooks.events import HookEvent
 from tests.support.scripted_model import Reply, call, calls, say

@@ -5,7 +5,8 @@ import threading
 import anyio
 import pytest
 
-from chimera_lsp import LocalEnvironment, _limits, tool
+from chimera_lsp import LocalEnvironment, tool
+from chimera_lsp._values import limits
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.hooks.hook_types import HookOutput
 from chimera_lsp.providers.base import Provider, Response, ToolCall
@@ -95,7 +96,7 @@ def test_max_steps_ends_the_turn(agent, model):
 def test_a_model_that_repeats_a_failing_call_is_stopped(agent, model):
     model.default = calls(call("list_files"), call("read_file", path="nothing"))
     result = agent.run()
-    assert result.steps == _limits.REPEATED_FAILURES
+    assert result.steps == limits.REPEATED_FAILURES
     assert "same failing read_file call" in result.error
 
 
@@ -117,7 +118,7 @@ def test_a_stop_hook_that_always_objects_is_capped(agent, model):
     model.default = say("Done.")
     agent.hooks.on(HookEvent.STOP, lambda _: HookOutput(False, "Tests first."))
     result = agent.run()
-    assert result.steps == _limits.STOP_OBJECTIONS + 1
+    assert result.steps == limits.STOP_OBJECTIONS + 1
     assert "stop hook" in result.error
     assert "Tests first." in model.requests[-1]["messages"][-1]["content"]
 
@@ -152,7 +153,7 @@ def test_a_question_is_answered_or_the_model_is_told_that_it_was_not(agent):
     ) == ["b", "The user did not answer."]
 
 
-@pytest.mark.parametrize("task", ["", "x" * (_limits.PROMPT_CHARS + 1)], ids=["empty", "huge"])
+@pytest.mark.parametrize("task", ["", "x" * (limits.PROMPT_CHARS + 1)], ids=["empty", "huge"])
 def test_an_unusable_prompt_never_reaches_the_model(agent, model, task):
     assert "prompt" in agent.run(task=task).error
     assert model.requests == []

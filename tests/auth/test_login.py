@@ -12,10 +12,10 @@ import keyring.backends.fail
 import keyring.backends.null
 import pytest
 
-from chimera_lsp._errors import ChimeraError
+from chimera_lsp._values.errors import ChimeraError
 from chimera_lsp.auth import _keys
 from chimera_lsp.auth._keys import keys_file, store_key, stored_key
-from chimera_lsp.cli._login import login
+from chimera_lsp.cli.setup._login import login
 
 
 class MemoryKeyring(keyring.backends.null.Keyring):
@@ -49,7 +49,7 @@ def test_a_piped_key_goes_to_a_private_file(monkeypatch, capsys, ring):
 
 def test_a_typed_key_is_not_shown():
     ours, theirs = pty.openpty()
-    code = "from chimera_lsp.cli._login import login; login('openai')"
+    code = "from chimera_lsp.cli.setup._login import login; login('openai')"
     ends = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
     with subprocess.Popen([sys.executable, "-c", code], start_new_session=True, **ends):
         shown = b""

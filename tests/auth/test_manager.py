@@ -2,8 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from chimera_lsp._errors import ProviderError
-from chimera_lsp._secrets import redact
+from chimera_lsp._system.secrets import redact
+from chimera_lsp._values.errors import ProviderError
 from chimera_lsp.auth.base import AuthProvider, Credential
 from chimera_lsp.auth.manager import AuthManager
 

@@ -5,7 +5,7 @@ import subprocess
 import time
 from statistics import median
 
-from chimera_lsp._messages import Response, ToolCall
+from chimera_lsp._values.messages import Response, ToolCall
 from chimera_lsp.agent._conversation import Conversation
 from chimera_lsp.sessions._store import StoredSession
 from tests.benchmarks.processes import elapsed_ms, expect
@@ -81,7 +81,7 @@ def _store_step_ms(conversation):
     call = ToolCall("call", "read_file", {"path": "module.py"})
     began = time.monotonic()
     conversation.add_reply(Response(tool_calls=[call]))
-    conversation.add_result(call, "x" * 4096, is_error=False)
+    conversation.add_result(call, "x" * 4096, "ok")
     return elapsed_ms(began)
 
 

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from chimera_lsp import __version__
-from chimera_lsp._limits import PROMPT_CHARS
-from chimera_lsp.server._frames import frame, read_frame
+from chimera_lsp._values.limits import PROMPT_CHARS
+from chimera_lsp.server.rpc._frames import frame, read_frame
 from tests.cli.command_line import COMMAND
 
 
@@ -37,7 +37,7 @@ def test_serving_loads_nothing_of_the_terminal_client(project):
 
 def test_the_client_loads_no_heavy_library(cli):
     imports = cli("--version", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr.split()
-    assert "chimera_lsp.cli._client" in imports
+    assert "chimera_lsp.cli.client._client" in imports
     assert not {"pygls", "lsprotocol", "pydantic", "httpx", "rich"} & set(imports)
 
 

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from chimera_lsp import _limits
-from chimera_lsp._changes import FileChange
-from chimera_lsp._errors import ConflictError, ToolError
+from chimera_lsp._values import limits
+from chimera_lsp._values.changes import FileChange
+from chimera_lsp._values.errors import ConflictError, ToolError
 from chimera_lsp.env import LocalEnvironment
 from chimera_lsp.env._disk import commit, read_text
 
@@ -111,7 +111,7 @@ def test_a_read_only_file_is_refused(file, after):
 
 def huge(path):
     path.touch()
-    os.truncate(path, 1024 * _limits.MIB)
+    os.truncate(path, 1024 * limits.MIB)
 
 
 @pytest.mark.parametrize(
@@ -133,7 +133,7 @@ def test_what_is_not_text_is_named(project, make, cause):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("\ud83d", "surrogate"), ("\0", "NUL"), ("x" * 11 * _limits.MIB, "limit")],
+    [("\ud83d", "surrogate"), ("\0", "NUL"), ("x" * 11 * limits.MIB, "limit")],
     ids=range(3),
 )
 def test_text_that_could_not_be_read_back_is_refused(file, text, cause):

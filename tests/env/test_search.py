@@ -4,28 +4,26 @@ import shutil
 
 import pytest
 
-from chimera_lsp import _limits
-from chimera_lsp._errors import ToolError
-from chimera_lsp.env import LocalEnvironment
+from chimera_lsp._values import limits
+from chimera_lsp._values.errors import ToolError
+from chimera_lsp.env._local import DiskBackend
 from tests.support.programs import require
 
 
-class Editing(LocalEnvironment):
+class Editing(DiskBackend):
     def __init__(self, workdir):
         super().__init__(workdir)
         self.buffers = {}
 
-    def _unsaved_texts(self):
+    def unsaved_texts(self):
         return {self.workdir / name: text for name, text in self.buffers.items()}
 
-    async def search(self, pattern, path=".", glob=None, hides=lambda path: False, limit=100):
-        self.found = await self._search(
-            pattern, self._resolve(path), glob, hides=hides, limit=limit
-        )
+    async def grep(self, pattern, path=".", glob=None, hides=lambda path: False, limit=100):
+        self.found = await self.search(pattern, self.resolve(path), glob, hides=hides, limit=limit)
         return self.found.lines
 
     async def list(self, path=".", glob=None, hides=lambda path: False, limit=100):
-        self.found = await self._list_files(self._resolve(path), glob, hides=hides, limit=limit)
+        self.found = await self.list_files(self.resolve(path), glob, hides=hides, limit=limit)
         return self.found.lines
 
 
@@ -52,11 +50,11 @@ async def test_gitignore_is_respected(env, project, repository):
     write(project, {"src/.gitignore": "# generated\ngen.py\n!keep.log"})
     kept = [".hidden", "a.py", "src/b.py", "src/keep.log", "src/top"]
     assert await env.list(glob="!*ignore") == kept
-    assert await env.search("hit") == [f"{name}:1:hit" for name in kept]
+    assert await env.grep("hit") == [f"{name}:1:hit" for name in kept]
     assert await env.list(glob="*.py") == ["a.py", "src/b.py"]
     assert await env.list("src", "*.log") == ["src/keep.log"]
     assert await env.list("build") == ["build/x.py"]
-    assert await env.search("hit", "a.log") == ["a.log:1:hit"]
+    assert await env.grep("hit", "a.log") == ["a.log:1:hit"]
 
 
 async def test_a_repository_ends_the_rules_from_above(env, project):
@@ -96,15 +94,15 @@ async def test_files_match_however_they_were_saved(env, project):
     }
     write(project, saved | {"binary": b"\0\n" + clean.encode()})
     expected = [f"{name}:1:caf{chr(0xFFFD) if name == 'latin' else 'é'} one" for name in saved]
-    assert await env.search("^caf. one$") == expected
-    assert await env.search("one", "binary") == []
-    assert await env.search("^$") == []
+    assert await env.grep("^caf. one$") == expected
+    assert await env.grep("one", "binary") == []
+    assert await env.grep("^$") == []
 
 
 async def test_a_file_that_turns_binary_late_gives_only_matches(env, project):
     write(project, {"a": b"hit\n" + b"filler\n" * 50_000 + b"\0hit\n"})
-    assert await env.search("hit") == ["a:1:hit"]
-    assert await env.search("hit", "a") == ["a:1:hit"]
+    assert await env.grep("hit") == ["a:1:hit"]
+    assert await env.grep("hit", "a") == ["a:1:hit"]
 
 
 async def test_links_pipes_and_odd_names(env, project):
@@ -113,16 +111,16 @@ async def test_links_pipes_and_odd_names(env, project):
     (project / "folder").symlink_to("../outside")
     (project / "link").symlink_to("../outside/secret")
     os.mkfifo(project / "pipe")
-    assert await env.search("hit") == ["-:1:hit", "a b:1:é:1:hit"]
+    assert await env.grep("hit") == ["-:1:hit", "a b:1:é:1:hit"]
     assert await env.list() == ["-", "a b:1:é", "random.py"]
-    assert await env.search("hit", "-") == ["-:1:hit"]
+    assert await env.grep("hit", "-") == ["-:1:hit"]
     assert await env.list("../outside") == [f"{project.parent}/outside/secret"]
 
 
 async def test_the_first_results_in_order_come_out_of_many(env, project, monkeypatch):
     monkeypatch.setattr("chimera_lsp.env._results._UNSORTED_BYTES", 1000)
     write(project, {f"{n:03}": "hit\n" * 40 for n in range(400)})
-    lines = await env.search("hit", limit=50, hides=lambda path: path == project / "000")
+    lines = await env.grep("hit", limit=50, hides=lambda path: path == project / "000")
     assert lines == [f"{n:03}:{line}:hit" for n in (1, 2) for line in range(1, 41)][:50]
     assert env.found.truncated
     assert len(await env.list(limit=400)) == 400
@@ -131,16 +129,16 @@ async def test_the_first_results_in_order_come_out_of_many(env, project, monkeyp
 
 async def test_long_lines_are_clipped(env, project):
     write(project, {"a": "é" * 300, "b": "é" * 100_000})
-    assert await env.search("é") == [f"a:1:{'é' * 300}", f"b:1:{'é' * 300} [...]"]
+    assert await env.grep("é") == [f"a:1:{'é' * 300}", f"b:1:{'é' * 300} [...]"]
 
 
 async def test_unsaved_texts_stand_in(env, project):
     write(project, {".gitignore": "*.log", "a": "hit gone", "b": "hit", "c": "hit gone"})
     env.buffers = {"a": "\ufeffx\r\nhit mine\r\n", "c": "", "new/d": "hit", "e.log": "hit"}
     env.buffers["private"] = "hit"
-    found = await env.search("^hit", hides=lambda path: path.name == "private")
+    found = await env.grep("^hit", hides=lambda path: path.name == "private")
     assert found == ["a:2:hit mine", "b:1:hit", "new/d:1:hit"]
-    assert await env.search("hit", "new/d") == ["new/d:1:hit"]
+    assert await env.grep("hit", "new/d") == ["new/d:1:hit"]
     assert await env.list("new") == ["new/d"]
     assert await env.list(glob="?") == ["a", "b", "c", "new/d"]
 
@@ -148,7 +146,7 @@ async def test_unsaved_texts_stand_in(env, project):
 @pytest.mark.parametrize("pattern", [r"(?<=foo\()x", "(?i)FOO", "[[:alpha:]]+[(]", r"\bx\b", "--x"])
 async def test_patterns(env, project, pattern):
     write(project, {"a": "1\nfoo(x) --x\n"})
-    assert await env.search(pattern) == ["a:2:foo(x) --x"]
+    assert await env.grep(pattern) == ["a:2:foo(x) --x"]
 
 
 @pytest.mark.parametrize(
@@ -163,22 +161,22 @@ async def test_patterns(env, project, pattern):
 )
 async def test_bad_input_gets_advice(env, arguments, advice):
     with pytest.raises(ToolError, match=advice):
-        await env.search(*arguments)
+        await env.grep(*arguments)
 
 
 async def test_the_users_ripgrep_config_is_not_read(env, project, home, monkeypatch):
     write(home, {"rgrc": "--ignore-case"})
     monkeypatch.setenv("RIPGREP_CONFIG_PATH", str(home / "rgrc"))
     write(project, {"a": "HIT\nhit"})
-    assert await env.search("hit") == ["a:2:hit"]
+    assert await env.grep("hit") == ["a:2:hit"]
 
 
 async def test_a_runaway_pattern_is_stopped(project, monkeypatch):
     monkeypatch.setenv("PATH", str(project))
-    monkeypatch.setattr(_limits, "SEARCH_SECONDS", 1)
+    monkeypatch.setattr(limits, "SEARCH_SECONDS", 1)
     write(project, {"a": "a" * 100 + "!"})
     with pytest.raises(ToolError, match="Stopped after 1 s"):
-        await Editing(project).search("(a+)+$")
+        await Editing(project).grep("(a+)+$")
 
 
 async def test_python_ignores_what_ripgrep_ignores(project, monkeypatch):

@@ -2,9 +2,10 @@ import tracemalloc
 
 import pytest
 
-from chimera_lsp import _limits
-from chimera_lsp._errors import ToolError
+from chimera_lsp._values import limits
+from chimera_lsp._values.errors import ToolError
 from chimera_lsp.env import CommandResult, LocalEnvironment
+from chimera_lsp.env._local import DiskBackend
 
 
 @pytest.fixture
@@ -42,38 +43,40 @@ def test_a_timeout_keeps_the_output(env):
     assert env.run_command("echo early; sleep 60", timeout=2) == CommandResult("early\n", None)
 
 
-@pytest.mark.parametrize("size", [_limits.TOOL_OUTPUT_CHARS, _limits.TOOL_OUTPUT_CHARS + 1])
+@pytest.mark.parametrize("size", [limits.TOOL_OUTPUT_CHARS, limits.TOOL_OUTPUT_CHARS + 1])
 def test_output_is_cut_only_past_the_limit(env, project, size):
     (project / "text").write_text("é" * size)
     output = env.run_command("cat text").output
-    assert len(output) <= _limits.TOOL_OUTPUT_CHARS
-    assert ("left out" in output) == (size > _limits.TOOL_OUTPUT_CHARS)
+    assert len(output) <= limits.TOOL_OUTPUT_CHARS
+    assert ("left out" in output) == (size > limits.TOOL_OUTPUT_CHARS)
 
 
 async def test_a_flood_gives_head_note_and_tail_in_flat_memory(env):
     live = []
     tracemalloc.start()
-    result = await env._execute(
+    result = await DiskBackend(env.workdir).execute(
         "echo head; head -c 500000000 /dev/zero; echo tail", 100, live.append
     )
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 20 * _limits.MIB
+    assert peak < 20 * limits.MIB
     assert result.output.startswith("head\n") and result.output.endswith("tail\n")
     assert f"[{500_000_000 - result.output.count(chr(0)):,} characters left out" in result.output
-    assert len("".join(live[:-1])) == _limits.LIVE_OUTPUT_CHARS
+    assert len("".join(live[:-1])) == limits.LIVE_OUTPUT_CHARS
     assert "not shown" in live[-1]
 
 
 async def test_output_arrives_while_the_command_runs(env, project):
     command = "echo waiting; until [ -e seen ]; do sleep 0.02; done"
-    result = await env._execute(command, 30, lambda text: (project / "seen").touch())
+    result = await DiskBackend(env.workdir).execute(
+        command, 30, lambda text: (project / "seen").touch()
+    )
     assert result.exit_code == 0
 
 
 @pytest.mark.parametrize(
     ("command", "cause"),
-    [("echo \0", "null"), ("x" * (_limits.COMMAND_CHARS + 1), "limit")],
+    [("echo \0", "null"), ("x" * (limits.COMMAND_CHARS + 1), "limit")],
     ids=["nul", "long"],
 )
 def test_a_command_that_cannot_start_names_the_cause(env, command, cause):

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from chimera_lsp._errors import ChimeraError
+from chimera_lsp._values.errors import ChimeraError
 from chimera_lsp.providers import create_provider
 from chimera_lsp.settings._layers import load_user_settings
 from tests.evaluation import tasks

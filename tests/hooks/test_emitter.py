@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chimera_lsp import _secrets
+from chimera_lsp._system import secrets
 from chimera_lsp.hooks.emitter import (
     TURN_LIFECYCLE_EVENTS,
     HookEmitter,
@@ -236,7 +236,7 @@ def test_a_hung_hook_does_not_keep_the_process_alive():
 
 
 def test_a_warning_holds_no_key():
-    _secrets.register("sk-hook-warning-0123456789")
+    secrets.register("sk-hook-warning-0123456789")
     emitter = HookEmitter()
     emitter.on(PRE, lambda hook: {}["sk-hook-warning-0123456789"])
     assert "[redacted]" in emitter.emit_sync(PRE).warnings[0]

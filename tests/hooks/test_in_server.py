@@ -3,7 +3,7 @@
 import json
 import shlex
 
-from chimera_lsp import _limits
+from chimera_lsp._values import limits
 from tests.support.scripted_model import call, say
 
 
@@ -55,11 +55,11 @@ async def test_a_stop_hook_that_always_objects_is_capped(connect, model, project
     editor = await connect({"hooks": [objector]})
     model.default = say("Done.")
     result = await editor.run()
-    assert result["steps"] == _limits.STOP_OBJECTIONS + 1
+    assert result["steps"] == limits.STOP_OBJECTIONS + 1
     assert "Run the tests." in model.requests[-1]["messages"][-1]["content"]
     stops = [json.loads(line) for line in (project / "stops").read_text().splitlines()]
     assert [stop["stop_hook_active"] for stop in stops[:2]] == [False, True]
-    assert str(_limits.STOP_OBJECTIONS) in editor.notices() + str(result.get("error"))
+    assert str(limits.STOP_OBJECTIONS) in editor.notices() + str(result.get("error"))
 
 
 async def test_each_field_of_a_reply_has_its_effect(connect, model):

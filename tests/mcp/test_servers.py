@@ -14,7 +14,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chimera_lsp._errors import ToolError
+from chimera_lsp._values.errors import ToolError
 from chimera_lsp.mcp import _servers
 from chimera_lsp.mcp._servers import McpServers
 from chimera_lsp.mcp._tools import tool_name

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chimera_lsp.permissions import Permissions
+from chimera_lsp.permissions._policy import Policy
 
 ALLOW = ["bash(git status *)", "bash(echo *)", "bash(make)", "bash(find *)", "bash(cat docs/*)"]
 DENY = ["bash(rm *)", "bash(git push *)", "bash(chmod -Rf *)"]
@@ -25,7 +25,7 @@ DENY = ["bash(rm *)", "bash(git push *)", "bash(chmod -Rf *)"]
     ],
 )
 def test_allowed(command, text):
-    assert Permissions(allow=ALLOW, deny=DENY)._judge(command(text)).decision == "allow"
+    assert Policy(allow=ALLOW, deny=DENY).judge(command(text)).decision == "allow"
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_allowed(command, text):
     ],
 )
 def test_asks(command, text):
-    assert Permissions(allow=ALLOW)._judge(command(text)).decision == "ask"
+    assert Policy(allow=ALLOW).judge(command(text)).decision == "ask"
 
 
 @pytest.mark.parametrize(
@@ -124,8 +124,8 @@ def test_asks(command, text):
 )
 @pytest.mark.parametrize("mode", ["ask", "auto"])
 def test_deny_and_ask_rules_see_through(command, mode, text):
-    assert Permissions(mode, allow=["bash"], deny=DENY)._judge(command(text)).decision == "deny"
-    verdict = Permissions(mode, allow=["bash"], ask=DENY)._judge(command(text))
+    assert Policy(mode, allow=["bash"], deny=DENY).judge(command(text)).decision == "deny"
+    verdict = Policy(mode, allow=["bash"], ask=DENY).judge(command(text))
     assert (verdict.decision, verdict.liftable, verdict.rules) == ("ask", False, ())
 
 
@@ -156,9 +156,9 @@ def test_deny_and_ask_rules_see_through(command, mode, text):
     ],
 )
 def test_what_cannot_be_known_asks_only_if_a_rule_might_apply(command, text):
-    verdict = Permissions("auto", deny=DENY)._judge(command(text))
+    verdict = Policy("auto", deny=DENY).judge(command(text))
     assert (verdict.decision, verdict.liftable) == ("ask", False)
-    assert Permissions("auto", deny=["other_tool"])._judge(command(text)).decision == "allow"
+    assert Policy("auto", deny=["other_tool"]).judge(command(text)).decision == "allow"
 
 
 @pytest.mark.parametrize(
@@ -180,7 +180,7 @@ def test_what_cannot_be_known_asks_only_if_a_rule_might_apply(command, text):
     ],
 )
 def test_everyday_commands_run_in_auto_mode_beside_deny_rules(command, text):
-    assert Permissions("auto", deny=DENY)._judge(command(text)).decision == "allow"
+    assert Policy("auto", deny=DENY).judge(command(text)).decision == "allow"
 
 
 @pytest.mark.parametrize(
@@ -199,7 +199,7 @@ def test_everyday_commands_run_in_auto_mode_beside_deny_rules(command, text):
     ],
 )
 def test_forms_of_a_deny_rule(command, rule, text, decision):
-    assert Permissions("auto", deny=[rule])._judge(command(text)).decision == decision
+    assert Policy("auto", deny=[rule]).judge(command(text)).decision == decision
 
 
 @pytest.mark.parametrize(
@@ -231,12 +231,12 @@ def test_path_rules_hold_for_commands(command, project, home, monkeypatch, text,
     (project / ".env").touch()
     (project / "link").symlink_to(".env")
     deny = ["read(.env)", "read(vault/**)", "read(~/private/**)", "edit(lock.json)"]
-    assert Permissions("auto", deny=deny)._judge(command(text)).decision == decision
+    assert Policy("auto", deny=deny).judge(command(text)).decision == decision
 
 
 @pytest.mark.parametrize(("target", "liftable"), [("a", True), ("../a", False), (".git/a", False)])
 def test_a_redirection_is_a_write(command, target, liftable):
-    verdict = Permissions(allow=ALLOW)._judge(command(f"echo x > {target}"))
+    verdict = Policy(allow=ALLOW).judge(command(f"echo x > {target}"))
     assert (verdict.decision, verdict.liftable, verdict.rules) == ("ask", liftable, ())
 
 
@@ -261,12 +261,12 @@ def test_a_redirection_is_a_write(command, target, liftable):
     ],
 )
 def test_always_allow_is_narrow(command, text, rules):
-    permissions = Permissions(allow=["bash(echo *)"])
-    verdict = permissions._judge(command(text))
+    permissions = Policy(allow=["bash(echo *)"])
+    verdict = permissions.judge(command(text))
     assert verdict.rules == tuple(f"bash({rule})" for rule in rules)
-    permissions._remember(verdict.rules)
-    assert permissions._judge(command(text)).decision == ("allow" if rules else "ask")
-    assert permissions._judge(command("rm *")).decision == "ask"
+    permissions.remember(verdict.rules)
+    assert permissions.judge(command(text)).decision == ("allow" if rules else "ask")
+    assert permissions.judge(command("rm *")).decision == "ask"
 
 
 @pytest.mark.parametrize(
@@ -295,16 +295,16 @@ def test_a_wildcard_stays_inside_the_workspace(command, project, monkeypatch, te
     (project / "out").symlink_to(other / "f")
     monkeypatch.setenv("HOME", str(other))
     rules = ["bash(cat *)", "bash(cp *)", "bash(git diff *)", "bash(ls ../other *)"]
-    permissions = Permissions(allow=rules)
+    permissions = Policy(allow=rules)
 
-    verdict = permissions._judge(command(text))
+    verdict = permissions.judge(command(text))
 
     assert (verdict.decision == "allow") == is_allowed
     if not is_allowed:
         assert "outside the workspace" in verdict.reason or "always asks" in verdict.reason
         assert not any(rule.endswith("*)") for rule in verdict.rules)
-        permissions._remember(verdict.rules)
-        assert (permissions._judge(command(text)).decision == "allow") == ("*" not in text)
+        permissions.remember(verdict.rules)
+        assert (permissions.judge(command(text)).decision == "allow") == ("*" not in text)
 
 
 words = st.lists(st.text("ab*?[]{},$`'\"\\ ()~;#é", max_size=5), min_size=1, max_size=3)
@@ -313,10 +313,10 @@ words = st.lists(st.text("ab*?[]{},$`'\"\\ ()~;#é", max_size=5), min_size=1, ma
 @given(words, words)
 def test_a_remembered_command_allows_no_other(command, first, second):
     approved, other = (command(shlex.join(["tool", *each])) for each in (first, second))
-    permissions = Permissions()
-    permissions._remember(permissions._judge(approved).rules)
-    assert permissions._judge(approved).decision == "allow"
-    assert (permissions._judge(other).decision == "allow") == (first == second)
+    permissions = Policy()
+    permissions.remember(permissions.judge(approved).rules)
+    assert permissions.judge(approved).decision == "allow"
+    assert (permissions.judge(other).decision == "allow") == (first == second)
 
 
 pieces = [*" \t\n\r\0\\'\"`$(){}[]<>|&;#=*~!\udce9", "echo ", "rm ", "sh -c ", "env ", "<<E", "-S"]
@@ -324,5 +324,5 @@ pieces = [*" \t\n\r\0\\'\"`$(){}[]<>|&;#=*~!\udce9", "echo ", "rm ", "sh -c ", "
 
 @given(st.lists(st.sampled_from(pieces), max_size=12).map("".join))
 def test_no_text_hides_a_denied_line_that_comes_first(command, text):
-    permissions = Permissions("auto", deny=["read(.env)", "bash(other *)"])
-    assert permissions._judge(command(f"other x\n{text}")).decision != "allow"
+    permissions = Policy("auto", deny=["read(.env)", "bash(other *)"])
+    assert permissions.judge(command(f"other x\n{text}")).decision != "allow"

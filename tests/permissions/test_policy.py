@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chimera_lsp.permissions import Permissions
-from chimera_lsp.permissions._policy import Operation
+from chimera_lsp.permissions._policy import Operation, Policy
 from chimera_lsp.permissions._rules import check_rule
 
 
@@ -32,18 +31,18 @@ def test_modes(project, command, on_file, mode, decisions):
         on_file("edit_file", "../a"),
         on_file("edit_file", ".git/config"),
     ]
-    assert [Permissions(mode)._judge(each).decision for each in operations] == decisions.split()
+    assert [Policy(mode).judge(each).decision for each in operations] == decisions.split()
 
 
 def test_plan_mode_beats_allow_rules(command):
-    verdict = Permissions("plan", allow=["*"])._judge(command("ls"))
+    verdict = Policy("plan", allow=["*"]).judge(command("ls"))
     assert verdict.decision == "deny"
     assert "present a plan" in verdict.reason
 
 
 def test_deny_beats_ask_and_ask_beats_allow(project):
     def judge(kind="other", **rules):
-        return Permissions(**rules)._judge(Operation("Docs_find", kind, project, (project,)))
+        return Policy(**rules).judge(Operation("Docs_find", kind, project, (project,)))
 
     assert (judge().liftable, judge().rules) == (True, ("Docs_find",))
     assert judge(allow=["docs_*"]).decision == "allow"
@@ -55,7 +54,7 @@ def test_deny_beats_ask_and_ask_beats_allow(project):
 
 
 def test_a_tool_named_like_a_group_is_not_remembered(project):
-    assert Permissions()._judge(Operation("edit", "other", project, (project,))).rules == ()
+    assert Policy().judge(Operation("edit", "other", project, (project,))).rules == ()
 
 
 @pytest.mark.parametrize("path", ["../other/f", "out/f", "dangling", "../project-two/f"])
@@ -63,13 +62,13 @@ def test_outside_always_asks_and_shows_the_real_path(project, on_file, path):
     (project / "out").symlink_to(project.parent)
     (project / "dangling").symlink_to("../absent")
     operation = on_file("edit_file", path)
-    verdict = Permissions("accept-edits", allow=["edit"])._judge(operation)
+    verdict = Policy("accept-edits", allow=["edit"]).judge(operation)
     assert (verdict.decision, verdict.liftable, verdict.rules) == ("ask", False, ())
     assert str(operation.paths[0]) in verdict.reason
 
 
 def test_with_no_folder_every_path_is_outside(on_file):
-    assert Permissions()._judge(replace(on_file("read_file", "a"), workspace=())).decision == "ask"
+    assert Policy().judge(replace(on_file("read_file", "a"), workspace=())).decision == "ask"
 
 
 @pytest.mark.parametrize(
@@ -78,7 +77,7 @@ def test_with_no_folder_every_path_is_outside(on_file):
 def test_writes_that_would_give_power_always_ask(project, on_file, monkeypatch, path):
     monkeypatch.setenv("CHIMERA_LSP_HOME", str(project / "user"))
     (project / ".chimera").symlink_to("settings")
-    verdict = Permissions("accept-edits", allow=["edit(**)"])._judge(on_file("edit_file", path))
+    verdict = Policy("accept-edits", allow=["edit(**)"]).judge(on_file("edit_file", path))
     assert (verdict.decision, verdict.liftable) == ("ask", False)
 
 
@@ -102,12 +101,12 @@ def test_writes_that_would_give_power_always_ask(project, on_file, monkeypatch, 
 )
 def test_globs(project, home, on_file, monkeypatch, glob, covered, spared):
     monkeypatch.setenv("HOME", str(home))
-    permissions = Permissions("auto", deny=[f"Read({glob.replace('PROJECT', str(project))})"])
-    hides = permissions._hider(project, (project,))
+    permissions = Policy("auto", deny=[f"Read({glob.replace('PROJECT', str(project))})"])
+    hides = permissions.hider(project, (project,))
     for path in covered.split() + spared.split():
         is_covered = path in covered.split()
         for tool in ("read_file", "search", "edit_file"):
-            assert (permissions._judge(on_file(tool, path)).decision == "deny") == is_covered
+            assert (permissions.judge(on_file(tool, path)).decision == "deny") == is_covered
         assert hides(on_file("search", path).paths[0]) == is_covered
 
 
@@ -115,23 +114,23 @@ def test_globs(project, home, on_file, monkeypatch, glob, covered, spared):
 def test_a_rule_that_names_a_link_covers_its_target(project, on_file, glob):
     (project / ".env").symlink_to("real/values")
     (project / "linked").symlink_to("real")
-    permissions = Permissions(ask=[f"read({glob})"])
-    assert permissions._judge(on_file("read_file", ".env")).decision == "ask"
-    assert permissions._hider(project, (project,))(project / "real/values")
+    permissions = Policy(ask=[f"read({glob})"])
+    assert permissions.judge(on_file("read_file", ".env")).decision == "ask"
+    assert permissions.hider(project, (project,))(project / "real/values")
 
 
 def test_a_rule_covers_the_name_that_a_call_used(on_file):
     operation = replace(on_file("read_file", "values"), named=("sub/.env",))
-    assert Permissions(deny=["read(.env)"])._judge(operation).decision == "deny"
+    assert Policy(deny=["read(.env)"]).judge(operation).decision == "deny"
 
 
 def test_a_rule_on_one_tool_leaves_the_others(project, on_file):
-    permissions = Permissions(allow=["edit_file(docs/**)"], deny=["delete_file(*.md)"])
-    assert permissions._judge(on_file("edit_file", "docs/a.md")).decision == "allow"
-    assert permissions._judge(on_file("edit_file", "a.md")).decision == "ask"
-    assert permissions._judge(on_file("delete_file", "docs/a.txt")).decision == "ask"
-    assert permissions._judge(on_file("delete_file", "docs/a.md")).decision == "deny"
-    assert not permissions._hider(project, (project,))(project / "docs/a.md")
+    permissions = Policy(allow=["edit_file(docs/**)"], deny=["delete_file(*.md)"])
+    assert permissions.judge(on_file("edit_file", "docs/a.md")).decision == "allow"
+    assert permissions.judge(on_file("edit_file", "a.md")).decision == "ask"
+    assert permissions.judge(on_file("delete_file", "docs/a.txt")).decision == "ask"
+    assert permissions.judge(on_file("delete_file", "docs/a.md")).decision == "deny"
+    assert not permissions.hider(project, (project,))(project / "docs/a.md")
 
 
 paths = st.lists(st.text("a*?[]{},!#~\\ ()'é", min_size=1, max_size=3), min_size=1, max_size=2)
@@ -140,10 +139,10 @@ paths = st.lists(st.text("a*?[]{},!#~\\ ()'é", min_size=1, max_size=3), min_siz
 @given(paths, paths)
 def test_a_remembered_file_allows_no_other(on_file, first, second):
     approved, other = (on_file("edit_file", "/".join(parts)) for parts in (first, second))
-    permissions = Permissions()
-    permissions._remember(permissions._judge(approved).rules)
-    assert permissions._judge(approved).decision == "allow"
-    assert (permissions._judge(other).decision == "allow") == (second[: len(first)] == first)
+    permissions = Policy()
+    permissions.remember(permissions.judge(approved).rules)
+    assert permissions.judge(approved).decision == "allow"
+    assert (permissions.judge(other).decision == "allow") == (second[: len(first)] == first)
 
 
 @pytest.mark.parametrize(
@@ -164,20 +163,20 @@ def test_a_remembered_file_allows_no_other(on_file, first, second):
 def test_a_malformed_rule_gets_advice(rule, advice):
     assert advice in check_rule(rule)
     with pytest.raises(ValueError, match="not a valid rule"):
-        Permissions(deny=[rule])
+        Policy(deny=[rule])
 
 
 def test_an_unknown_mode_lists_the_modes():
     with pytest.raises(ValueError, match="accept-edits"):
-        Permissions("yolo")
+        Policy("yolo")
 
 
 def test_the_parser_is_not_loaded_without_need():
     script = """
 import sys, pathlib
-from chimera_lsp.permissions._policy import Operation, Permissions
+from chimera_lsp.permissions._policy import Operation, Policy
 here = pathlib.Path.cwd()
-Permissions("auto", deny=["x"])._judge(Operation("bash", "command", here, (here,), command="a > b"))
+Policy("auto", deny=["x"]).judge(Operation("bash", "command", here, (here,), command="a > b"))
 sys.exit("tree_sitter" in sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from chimera_lsp._errors import ChimeraError
-from chimera_lsp._folders import project_data_folder
-from chimera_lsp.permissions import Permissions
+from chimera_lsp._system.folders import project_data_folder
+from chimera_lsp._values.errors import ChimeraError
+from chimera_lsp.permissions._policy import Policy
 from chimera_lsp.permissions._remembered import RememberedRules
 
 
@@ -17,16 +17,16 @@ def file(project):
 
 
 def test_a_rule_is_stored_outside_the_project_and_can_be_taken_back(project, command):
-    permissions = Permissions(remembered=RememberedRules(project))
-    permissions._remember(permissions._judge(command("git status")).rules)
-    assert permissions._judge(command("git status -s")).decision == "allow"
+    permissions = Policy(remembered=RememberedRules(project))
+    permissions.remember(permissions.judge(command("git status")).rules)
+    assert permissions.judge(command("git status -s")).decision == "allow"
     assert not any(project.iterdir())
 
     elsewhere = RememberedRules(project)
     assert elsewhere.list() == ["bash(git status *)"]
     assert elsewhere.forget(" bash(git  status *)")
     assert not elsewhere.forget("bash(git status *)")
-    assert permissions._judge(command("git status")).decision == "ask"
+    assert permissions.judge(command("git status")).decision == "ask"
 
 
 def test_version_1_is_read(project, file):
@@ -43,7 +43,7 @@ def test_a_file_that_cannot_be_used_is_named_and_left_alone(project, file, comma
     with pytest.raises(ChimeraError, match=cause):
         RememberedRules(project).add(["tool"])
     assert file.read_text() == text
-    verdict = Permissions(remembered=RememberedRules(project))._judge(command("ls"))
+    verdict = Policy(remembered=RememberedRules(project)).judge(command("ls"))
     assert (verdict.decision, verdict.rules) == ("ask", ())
     assert cause in verdict.reason
 

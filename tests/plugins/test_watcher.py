@@ -14,7 +14,7 @@ def manager():
 
 @pytest.fixture
 def watcher(manager):
-    return PluginWatcher(manager)
+    return PluginWatcher(manager._loader)
 
 
 @pytest.fixture

@@ -2,12 +2,12 @@
 
 import pytest
 
-from chimera_lsp import _secrets
-from chimera_lsp._errors import ProviderError
+from chimera_lsp._system import secrets
+from chimera_lsp._values.errors import ProviderError
 from chimera_lsp.auth._keys import store_key
 from chimera_lsp.providers import create_provider
 from chimera_lsp.providers._address import Address
-from chimera_lsp.providers._ollama import _address_from_environment
+from chimera_lsp.providers.apis._ollama import _address_from_environment
 from tests.providers.support import opening, rich
 from tests.support.scripted_model import Reply, ScriptedModel, say
 
@@ -62,7 +62,7 @@ def test_the_settings_key_stays_with_the_settings_address(model, home, monkeypat
     monkeypatch.setenv("GATEWAY_KEY", "the-gateway-s-own-key")
     (home / "config.toml").write_text(f'base_url = "{model.url}"\napi_key_env = "GATEWAY_KEY"')
     assert key_sent(model, create_provider(model="m")) == "the-gateway-s-own-key"
-    assert "GATEWAY_KEY" not in _secrets.child_environment()
+    assert "GATEWAY_KEY" not in secrets.child_environment()
     with ScriptedModel() as other:
         assert key_sent(other, create_provider(base_url=other.url)) == ""
 

@@ -8,8 +8,8 @@ from email.utils import formatdate
 import anyio
 import pytest
 
-from chimera_lsp import _limits
-from chimera_lsp._errors import ContextOverflowError, ProviderError
+from chimera_lsp._values import limits
+from chimera_lsp._values.errors import ContextOverflowError, ProviderError
 from chimera_lsp.providers._failures import RETRIES, ServiceError
 from tests.providers.support import STREAMS, Heard, chat, opening, rich, rich_stream, sse
 from tests.support.scripted_model import Reply, say
@@ -167,7 +167,7 @@ async def test_a_whole_reply_counts_however_its_connection_ends(model, connect, 
     "beat", [b": alive\n\n", b"event: ping\ndata: {}\n\n", sse({"choices": [{"delta": {}}]})]
 )
 async def test_keep_alives_do_not_count_as_a_reply(model, connect, monkeypatch, beat):
-    monkeypatch.setattr(_limits, "STREAM_SILENCE_SECONDS", 0.3)
+    monkeypatch.setattr(limits, "STREAM_SILENCE_SECONDS", 0.3)
     model.script(Reply(body=[beat] * 100_000, delay=0.02))
     with pytest.raises(ProviderError, match="no part of a reply"):
         await ask(connect())
@@ -182,7 +182,7 @@ async def test_keep_alives_do_not_count_as_a_reply(model, connect, monkeypatch, 
     ],
 )
 async def test_a_reply_over_the_limit_is_refused(model, connect, monkeypatch, flood):
-    monkeypatch.setattr(_limits, "REPLY_CHARS", 280_000)
+    monkeypatch.setattr(limits, "REPLY_CHARS", 280_000)
     model.script(flood)
     with pytest.raises(ProviderError, match="over the limit"):
         await ask(connect())

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from chimera_lsp._errors import ContextOverflowError, ProviderError
+from chimera_lsp._values.errors import ContextOverflowError, ProviderError
 from chimera_lsp.providers import create_provider
 from chimera_lsp.providers.base import Message
 from tests.providers.support import READ_FILE, Heard, as_history

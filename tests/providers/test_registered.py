@@ -9,7 +9,7 @@ from pathlib import Path
 import anyio
 import pytest
 
-from chimera_lsp._errors import ContextOverflowError, ProviderError
+from chimera_lsp._values.errors import ContextOverflowError, ProviderError
 from chimera_lsp.auth.base import AuthProvider, Credential
 from chimera_lsp.auth.manager import AuthManager
 from chimera_lsp.plugins import PluginManager

@@ -7,7 +7,7 @@ from dataclasses import replace
 import anyio
 import pytest
 
-from chimera_lsp.providers._encoding import Encoder
+from chimera_lsp.providers.apis._encoding import Encoder
 from chimera_lsp.providers.base import Message, ToolCall
 from tests.providers.support import (
     READ_FILE,

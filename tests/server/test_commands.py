@@ -2,11 +2,11 @@
 
 import pytest
 
-from chimera_lsp import _limits
+from chimera_lsp._values import limits
 from tests.env.test_disk import disk_full_after
-from tests.env.test_processes import STUBBORN, is_running
 from tests.support.editor import until
 from tests.support.scripted_model import call, calls, say
+from tests.system.test_processes import STUBBORN, is_running
 
 
 @pytest.fixture
@@ -45,7 +45,7 @@ async def test_one_giant_line_of_invalid_utf8_gives_head_note_and_tail(auto, mod
     (result,) = model.results()
     assert (result[:5], result[-5:]) == ("head\ufffd", "\ufffdtail")
     assert "characters left out" in result
-    assert len(result) <= _limits.TOOL_OUTPUT_CHARS
+    assert len(result) <= limits.TOOL_OUTPUT_CHARS
 
 
 def test_a_full_disk_is_a_clear_result_and_leaves_the_files_whole(agent, project):

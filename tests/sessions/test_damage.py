@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from chimera_lsp._errors import ChimeraError
+from chimera_lsp._values.errors import ChimeraError
 from chimera_lsp.agent._conversation import Conversation
 from chimera_lsp.sessions._store import SessionStore
 from tests.sessions.support import (

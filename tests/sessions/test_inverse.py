@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chimera_lsp._changes import FileChange
-from chimera_lsp._errors import ToolError
+from chimera_lsp._values.changes import FileChange
+from chimera_lsp._values.errors import ToolError
 from chimera_lsp.sessions._inverse import without
 
 EDIT = ("1\n2\n3\n", "1\nX\n3\n")

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chimera_lsp import _limits
+from chimera_lsp._values import limits
 from chimera_lsp.permissions import Permissions
 from chimera_lsp.tools import _text
 from tests.support.scripted_model import call, calls
@@ -149,7 +149,7 @@ def test_a_long_file_is_read_in_parts(agent, project):
     assert part == "line 7\nline 8\n[Lines 7-8 of 20000. Read on with offset=9.]"
     assert "only 20000 lines" in past
     assert "was cut" in wide
-    assert max(len(whole), len(wide)) <= _limits.TOOL_OUTPUT_CHARS
+    assert max(len(whole), len(wide)) <= limits.TOOL_OUTPUT_CHARS
 
 
 def test_what_is_not_a_text_file_gets_a_clear_result(agent, project):

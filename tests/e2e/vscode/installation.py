@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 from unittest import mock
 
-from chimera_lsp.cli._setup_vscode import setup_vscode
+from chimera_lsp.cli.setup._vscode import setup_vscode
 
 SOURCE = Path(__file__).parents[3] / "editors" / "vscode"
 PATIENCE_SECONDS = 60

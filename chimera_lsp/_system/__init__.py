@@ -1,0 +1,1 @@
+"""Small mechanisms over the operating system: processes, threads, folders and keys."""

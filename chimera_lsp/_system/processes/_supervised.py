@@ -1,0 +1,221 @@
+"""Starts a child and talks to it.
+
+Not asyncio's subprocesses: their `wait` lasts as long as any background job holds a pipe open, and
+closing one kills the child without a TERM.
+"""
+
+import asyncio
+import contextlib
+import os
+import subprocess
+import threading
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import IO, Self
+
+import anyio
+
+from chimera_lsp._system.processes import _reaper
+from chimera_lsp._values import limits
+
+_CHUNK_BYTES = 64 * 1024
+_LARGEST_PIPE_BYTES = limits.MIB
+# How long output is still read after the child's exit, if a background job keeps the pipe open.
+_LATE_OUTPUT_SECONDS = 0.1
+
+
+def _in_background(function: Callable[[], object]) -> None:
+    threading.Thread(target=function, daemon=True).start()
+
+
+class Output:
+    """One of a child's outputs, as an async iterator of chunks. It ends with the child."""
+
+    def __init__(self, pipe: IO[bytes] | None) -> None:
+        self._pipe = pipe
+        self._finished = pipe is None
+        self._overdue = False
+        self._waiting: asyncio.Future[None] | None = None
+        if pipe is not None:
+            os.set_blocking(pipe.fileno(), False)
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> bytes:
+        while self._pipe is not None and not self._finished:
+            await self._wait_readable(self._pipe.fileno())
+            self._finished = self._overdue
+            with contextlib.suppress(BlockingIOError):
+                size = _LARGEST_PIPE_BYTES if self._overdue else _CHUNK_BYTES
+                if chunk := os.read(self._pipe.fileno(), size):
+                    return chunk
+                self._pipe.close()
+                self._finished = True
+        raise StopAsyncIteration
+
+    async def read(self, limit: int) -> bytes:
+        """The first `limit` bytes. The rest is read and dropped."""
+        kept = bytearray()
+        async for chunk in self:
+            kept += chunk[: limit - len(kept)]
+        return bytes(kept)
+
+    def detach(self) -> IO[bytes]:
+        """The pipe, for a thread to read and close. That is far cheaper for many small writes."""
+        pipe, self._pipe = self._pipe, None
+        assert pipe is not None
+        os.set_blocking(pipe.fileno(), True)
+        return pipe
+
+    async def _wait_readable(self, descriptor: int) -> None:
+        if self._overdue:
+            return
+        loop = asyncio.get_running_loop()
+        self._waiting = loop.create_future()
+        loop.add_reader(descriptor, self._wake)
+        try:
+            await self._waiting
+        finally:
+            loop.remove_reader(descriptor)
+
+    def _wake(self) -> None:
+        if self._waiting is not None and not self._waiting.done():
+            self._waiting.set_result(None)
+
+    def stop_waiting(self) -> None:
+        self._overdue = True
+        self._wake()
+
+    def release(self) -> None:
+        self._finished = True
+        if (pipe := self._pipe) is not None and not pipe.closed:
+            _in_background(lambda: _discard(pipe))
+
+
+def _discard(pipe: IO[bytes]) -> None:
+    # Closing the pipe would kill a background job, or a TERM handler, at its next line of output.
+    with pipe:
+        os.set_blocking(pipe.fileno(), True)
+        while pipe.read(_CHUNK_BYTES):
+            pass
+
+
+class Process:
+    def __init__(self, child: "subprocess.Popen[bytes]") -> None:
+        self.pid = child.pid
+        self.stdout = Output(child.stdout)
+        self.stderr = Output(child.stderr)
+        self._child = child
+        self._exited = anyio.Event()
+        self._loop = asyncio.get_running_loop()
+        _in_background(self._wait_for_exit)
+
+    async def wait(self) -> int:
+        """The exit code; as in a shell, 128 plus the number of a signal that ended it."""
+        await self._exited.wait()
+        code: int = self._child.returncode
+        return code if code >= 0 else 128 - code
+
+    async def feed(self, data: bytes) -> None:
+        """Write all of the child's input, and close it. The child need not read it."""
+        assert self._child.stdin is not None
+        with self._child.stdin as pipe, contextlib.suppress(BrokenPipeError):
+            os.set_blocking(pipe.fileno(), False)
+            rest = memoryview(data)
+            while rest:
+                await anyio.wait_writable(pipe)
+                with contextlib.suppress(BlockingIOError):
+                    rest = rest[os.write(pipe.fileno(), rest) :]
+
+    def _wait_for_exit(self) -> None:
+        self._child.wait()
+        with contextlib.suppress(RuntimeError):  # The loop has closed since.
+            self._loop.call_soon_threadsafe(self._on_exit)
+
+    def _on_exit(self) -> None:
+        self._exited.set()
+        for output in (self.stdout, self.stderr):
+            self._loop.call_later(_LATE_OUTPUT_SECONDS, output.stop_waiting)
+
+    def release(self, *, keep_jobs: bool) -> None:
+        if not keep_jobs or self._child.returncode is None:
+            _in_background(lambda: _reaper.end({self.pid}))
+        if self._child.stdin is not None:
+            self._child.stdin.close()
+        self.stdout.release()
+        self.stderr.release()
+
+
+@contextlib.asynccontextmanager
+async def supervised(
+    argv: Sequence[str],
+    *,
+    cwd: str | os.PathLike[str],
+    env: Mapping[str, str],
+    stdin: bool = False,
+    merge_stderr: bool = False,
+) -> AsyncIterator[Process]:
+    """Run a program in a session of its own, with no terminal. Raises OSError if it cannot start.
+
+    Leaving by an exception, or while it still runs, ends it and all that it started, without
+    waiting for that. Background jobs of a program that has ended live until this process ends.
+    """
+    await anyio.lowlevel.checkpoint_if_cancelled()
+    child = subprocess.Popen(
+        argv,
+        bufsize=0,
+        cwd=cwd,
+        env=env,
+        stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT if merge_stderr else subprocess.PIPE,
+        start_new_session=True,
+    )
+    process = Process(child)
+    completed = False
+    try:
+        _reaper.end_at_exit(child.pid)
+        yield process
+        completed = True
+    finally:
+        process.release(keep_jobs=completed)
+
+
+@dataclass(frozen=True, slots=True)
+class Captured:
+    exit_code: int | None
+    """None if the program was stopped at its timeout."""
+    stdout: bytes
+    stderr: bytes
+
+
+async def run_captured(
+    argv: Sequence[str],
+    *,
+    cwd: str | os.PathLike[str],
+    env: Mapping[str, str],
+    input: bytes | None = None,
+    timeout: float | None,
+    limit: int,
+) -> Captured:
+    """Run a program to its end, keeping the first `limit` bytes of each output."""
+    exit_code, stdout, stderr = None, bytearray(), bytearray()
+
+    async def keep(output: Output, kept: bytearray) -> None:
+        async for chunk in output:
+            kept += chunk[: limit - len(kept)]
+
+    with anyio.move_on_after(timeout):
+        async with (
+            supervised(argv, cwd=cwd, env=env, stdin=input is not None) as process,
+            anyio.create_task_group() as feeding,
+        ):
+            if input is not None:
+                feeding.start_soon(process.feed, input)
+            async with anyio.create_task_group() as reading:
+                reading.start_soon(keep, process.stderr, stderr)
+                await keep(process.stdout, stdout)
+            exit_code = await process.wait()
+            feeding.cancel_scope.cancel()
+    return Captured(exit_code, bytes(stdout), bytes(stderr))

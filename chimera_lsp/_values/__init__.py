@@ -1,0 +1,1 @@
+"""Plain values and pure functions. Nothing here does I/O."""

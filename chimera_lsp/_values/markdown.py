@@ -1,0 +1,10 @@
+"""Keeps text as text inside Markdown."""
+
+import re
+
+
+def fenced(text: str, language: str = "") -> str:
+    """A code block that nothing in the text can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
+    body = text.removesuffix("\n")
+    return f"{fence}{language}\n{body}\n{fence}"

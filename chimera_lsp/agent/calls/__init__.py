@@ -1,0 +1,3 @@
+"""The one pipeline that every tool call passes: hooks, approval and commit."""
+
+__all__: list[str] = []

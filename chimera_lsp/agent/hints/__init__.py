@@ -1,0 +1,3 @@
+"""Help for a model that slips. The agent works without it."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""What the model is told: the system prompt, rules files, attachments and a first look."""
+
+__all__: list[str] = []

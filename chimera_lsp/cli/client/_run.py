@@ -1,0 +1,60 @@
+"""`run` and `exec`."""
+
+import json
+import sys
+from typing import Any
+
+from chimera_lsp.cli.client._client import INTERRUPTED, Client, Options, connect
+from chimera_lsp.cli.client._terminal import Screen
+from chimera_lsp.cli.client._transcript import JsonLines, Transcript
+
+_TURN_COMMANDS = ("chimera.run", "chimera.review")
+# These report or set the trust itself, so it is not asked about first.
+_TRUST_COMMANDS = ("chimera.trust", "chimera.status", "chimera.pending")
+
+
+def run(task: str, session_id: str | None, options: Options, *, as_json: bool) -> int:
+    stdout, stderr = Screen(sys.stdout), Screen(sys.stderr)
+    argument = {"prompt": task, "wait": True}
+    if session_id is not None:
+        argument["sessionId"] = session_id
+    with connect(options, JsonLines() if as_json else Transcript(stdout, stderr), stderr) as client:
+        try:
+            client.settle_trust()
+            result = client.command("chimera.run", argument)
+            client.finish_turns()
+        finally:
+            stdout.end_line()
+            if client.session_id and not as_json:
+                stderr.line(f"To continue: chimera-lsp run --resume {client.session_id}", "dim")
+    if as_json:
+        # Accepting a plan starts a later turn than the one that the command answered for.
+        last = client.ended_turns[-1] if client.ended_turns else {}
+        print(json.dumps({"result": result | last}), flush=True)
+    return _exit_code(client)
+
+
+def execute(command: str, arguments: list[Any], options: Options) -> int:
+    stderr = Screen(sys.stderr)
+    if command in _TURN_COMMANDS:
+        arguments = [_waiting(command, arguments[0] if arguments else {})]
+    with connect(options, Transcript(stderr, stderr), stderr) as client:
+        if command not in _TRUST_COMMANDS:
+            client.settle_trust()
+        result = client.command(command, *arguments)
+        client.finish_turns()
+    print(json.dumps(result, indent=2 if sys.stdout.isatty() else None), flush=True)
+    return _exit_code(client)
+
+
+def _waiting(command: str, argument: Any) -> Any:
+    """The server ends with this process, so a result is only of use once the turn is over."""
+    if command == "chimera.run" and isinstance(argument, str):
+        argument = {"prompt": argument}
+    return argument | {"wait": True} if isinstance(argument, dict) else argument
+
+
+def _exit_code(client: Client) -> int:
+    if all(turn["status"] == "completed" for turn in client.ended_turns):
+        return 0
+    return INTERRUPTED if client.interrupted else 1

@@ -1,0 +1,155 @@
+"""`doctor`: checks the set-up and names each fix."""
+
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from chimera_lsp import __version__
+from chimera_lsp._system.folders import config_folder
+from chimera_lsp._values.errors import ChimeraError, describe
+from chimera_lsp._values.validation import suggestion
+from chimera_lsp.cli.client._client import UNTRUSTED, Client, Options, connect
+from chimera_lsp.cli.client._connection import SERVER_COMMAND
+from chimera_lsp.cli.client._terminal import Screen
+from chimera_lsp.cli.client._transcript import Transcript
+from chimera_lsp.cli.setup import _helix_defaults
+from chimera_lsp.cli.setup._helix import helix_status
+from chimera_lsp.cli.setup._install import client_source
+from chimera_lsp.cli.setup._nvim import nvim_status
+from chimera_lsp.cli.setup._vscode import _EDITORS as VSCODE_PROGRAMS
+from chimera_lsp.cli.setup._vscode import vscode_status
+
+_STYLES = {"ok": "green", "absent": "dim", "warning": "yellow", "error": "red"}
+_VERSION_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class _Check:
+    verdict: Literal["ok", "absent", "warning", "error"]
+    """Only an error keeps the agent from running."""
+    subject: str
+    text: str
+
+
+@dataclass(frozen=True)
+class _Editor:
+    name: str
+    setup_name: str
+    programs: tuple[str, ...]
+    oldest: tuple[int, int]
+    client: Callable[[], Literal["missing", "stale", "current"]]
+
+
+def _vscode_client() -> Literal["missing", "stale", "current"]:
+    installed = vscode_status()
+    return "missing" if not installed else "current" if installed == __version__ else "stale"
+
+
+_EDITORS = (
+    _Editor(
+        "Neovim",
+        "nvim",
+        ("nvim",),
+        (0, 11),
+        lambda: nvim_status(client_source("nvim"), SERVER_COMMAND),
+    ),
+    _Editor("VS Code", "vscode", VSCODE_PROGRAMS, (1, 91), _vscode_client),
+    _Editor(
+        "Helix",
+        "helix",
+        _helix_defaults.PROGRAMS,
+        _helix_defaults.OLDEST,
+        lambda: helix_status(client_source("helix"), SERVER_COMMAND),
+    ),
+)
+
+
+def doctor() -> int:
+    screen = Screen(sys.stdout)
+    screen.line(f"chimera-lsp {__version__}, with settings in {config_folder() / 'config.toml'}")
+    failed = False
+    for check in _checks():
+        screen.line(f"{check.verdict:8} {check.subject}: {check.text}", _STYLES[check.verdict])
+        failed |= check.verdict == "error"
+    return int(failed)
+
+
+def _checks() -> Iterator[_Check]:
+    stderr = Screen(sys.stderr)
+    try:
+        with connect(Options(), Transcript(stderr, stderr), stderr) as client:
+            yield from _agent(client)
+    except ChimeraError as error:
+        yield _Check("error", "Server", describe(error))
+    yield _program("rg", "Searching large projects is slow. Install ripgrep.")
+    yield _program("git", "Reviews and worktrees need it. Install git.")
+    yield from map(_editor, _EDITORS)
+
+
+def _agent(client: Client) -> Iterator[_Check]:
+    status = client.command("chimera.status")
+    if status["trusted"] is False:
+        yield _Check("warning", "Project", UNTRUSTED)
+    if status["problems"]:
+        yield from (_Check("error", "Settings", problem) for problem in status["problems"])
+        return
+    yield _Check("ok", "Settings", f"mode {status['mode']}")
+    try:
+        offered = client.command("chimera.models")
+    except ChimeraError as error:
+        yield _Check("error", "Model", describe(error))
+        return
+    model, provider = status["model"], status["provider"] or "the detected provider"
+    if not offered:
+        yield _Check("warning", "Model", f"{provider} lists no models, so {model} is unchecked.")
+    elif model in offered or f"{model}:latest" in offered:
+        yield _Check("ok", "Model", f"{model} from {provider}")
+    else:
+        # Some servers take aliases that they do not list, or ignore the name.
+        advice = f"If turns fail, set 'model' to one that it does. {suggestion(model, offered)}"
+        yield _Check("warning", "Model", f"{provider} does not list {model}. {advice}")
+
+
+def _program(name: str, advice: str) -> _Check:
+    if path := shutil.which(name):
+        return _Check("ok", name, path)
+    return _Check("warning", name, f"not on PATH. {advice}")
+
+
+def _editor(editor: _Editor) -> _Check:
+    program = next(filter(None, map(shutil.which, editor.programs)), None)
+    if program is None:
+        return _Check("absent", editor.name, f"{editor.programs[0]} is not on PATH")
+    try:
+        version = _version(program)
+        if tuple(map(int, version.split("."))) < editor.oldest:
+            oldest = ".".join(map(str, editor.oldest))
+            return _Check(
+                "warning", editor.name, f"{version} is too old. Install {oldest} or later."
+            )
+        client = editor.client()
+    except (ChimeraError, OSError, subprocess.SubprocessError) as error:
+        return _Check("warning", editor.name, describe(error))
+    if client == "current":
+        return _Check("ok", editor.name, f"{version}, with the client")
+    fault = "has not installed the client" if client == "missing" else "is out of date"
+    fix = f"chimera-lsp setup {editor.setup_name}"
+    return _Check("warning", editor.name, f"{version}, but setup {fault}. Run: {fix}")
+
+
+def _version(program: str) -> str:
+    said = subprocess.run(
+        [program, "--version"],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        errors="replace",
+        timeout=_VERSION_SECONDS,
+    ).stdout
+    # code-server gives its own version first.
+    if found := re.search(r"\d+(\.\d+)+", said.rpartition("with Code")[2]):
+        return found[0]
+    raise ChimeraError(f"`{program} --version` gave no version. Check that it starts.")

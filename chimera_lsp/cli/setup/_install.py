@@ -1,0 +1,27 @@
+"""`setup`: installs an editor's client from the files that ship with this package."""
+
+from pathlib import Path
+
+import chimera_lsp
+from chimera_lsp._values.errors import ChimeraError
+from chimera_lsp.cli.client._connection import SERVER_COMMAND
+
+
+def setup(editor: str) -> int:
+    if editor == "nvim":
+        from chimera_lsp.cli.setup._nvim import setup_nvim as install
+    elif editor == "vscode":
+        from chimera_lsp.cli.setup._vscode import setup_vscode as install
+    else:
+        from chimera_lsp.cli.setup._helix import setup_helix as install
+    install(client_source(editor), SERVER_COMMAND)
+    return 0
+
+
+def client_source(editor: str) -> Path:
+    """A wheel has the clients inside the package, and a checkout has them beside it."""
+    package = Path(chimera_lsp.__file__).parent
+    for folder in (package / "_editors" / editor, package.parent / "editors" / editor):
+        if folder.is_dir():
+            return folder
+    raise ChimeraError(f"This installation has no client for {editor}. Install chimera-lsp again.")

@@ -1,0 +1,47 @@
+"""`chimera-lsp login`: stores a provider's key."""
+
+import getpass
+import os
+import re
+import sys
+
+from chimera_lsp._values.errors import ChimeraError
+from chimera_lsp._values.validation import suggestion
+from chimera_lsp.auth._keys import is_sendable, store_key
+from chimera_lsp.providers._create import KEY_VARIABLES
+from chimera_lsp.providers.registry import list_providers
+
+
+def login(provider: str) -> int:
+    name = provider.strip().lower()
+    try:
+        if not re.fullmatch(r"[\w.-]+", name):
+            raise ChimeraError(f"Name a provider: {', '.join(list_providers())} or a plugin's.")
+        # Plugins are not loaded here, so an unknown name may be a plugin's provider.
+        if name not in list_providers():
+            hint = suggestion(name, list_providers())
+            print(f"'{name}' is not built in, so only a plugin can use it. {hint}", file=sys.stderr)
+        place = store_key(name, _read_key(name))
+    except ChimeraError as error:
+        print(error, file=sys.stderr)
+        return 1
+    print(f"Stored the key for {name} in {place}.")
+    if (variable := KEY_VARIABLES.get(name)) and os.environ.get(variable):
+        print(f"{variable} is set, and is used in its place until you unset it.")
+    return 0
+
+
+def _read_key(name: str) -> str:
+    try:
+        if sys.stdin.isatty():
+            line = getpass.getpass(f"Key for {name} (hidden): ")
+        else:
+            line = sys.stdin.readline()
+    except (EOFError, KeyboardInterrupt, UnicodeDecodeError):
+        line = ""
+    key = line.removeprefix("\ufeff").strip()
+    if not key:
+        raise ChimeraError("No key was read, so nothing was stored. Type it, or pipe it in.")
+    if not is_sendable(key) or " " in key:
+        raise ChimeraError("That holds a character that no key has. Copy the key alone, again.")
+    return key

@@ -1,0 +1,104 @@
+"""What the agent sees of the world: files and a shell. Each front brings its own kind."""
+
+import copy
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from chimera_lsp._values.changes import FileChange
+from chimera_lsp._values.errors import ToolError
+
+StrPath = str | os.PathLike[str]
+Hides = Callable[[Path], bool]
+
+
+@dataclass(frozen=True, slots=True)
+class CommandResult:
+    output: str
+    """Standard output and error as they came; past the limit, the head, a note and the tail."""
+    exit_code: int | None
+    """None if the command was stopped at its timeout."""
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    lines: list[str]
+    """Paths relative to the working folder; for a search, `path:line:text`."""
+    truncated: bool
+
+
+class Backend(ABC):
+    face: object = None
+    """The public Environment that a library user made this through, which may be a subclass."""
+
+    def __init__(self, workdir: StrPath) -> None:
+        self.workdir = Path(workdir).expanduser().resolve()
+
+    def resolve(self, path: StrPath) -> Path:
+        """The real path, links followed, dangling ones too."""
+        try:
+            return Path(os.path.realpath(self.workdir / os.path.expanduser(path)))
+        except ValueError as error:
+            raise ToolError(f"{os.fspath(path)!r} is not a valid path: {error}.") from None
+
+    def label(self, path: Path) -> str:
+        """How a path is shown: relative inside the working folder, else whole."""
+        inside = path.is_relative_to(self.workdir)
+        return (path.relative_to(self.workdir) if inside else path).as_posix()
+
+    def moved_to(self, workdir: Path) -> Self:
+        moved = copy.copy(self)
+        moved.workdir = workdir
+        return moved
+
+    def is_open(self, path: Path) -> bool:
+        """Whether the user has the file open, and so may be about to save it."""
+        return False
+
+    def unsaved_texts(self) -> Mapping[Path, str]:
+        """Texts that stand in for what is on disk."""
+        return {}
+
+    async def is_unsaved(self, path: Path) -> bool:
+        return False
+
+    def unsaved_edits(self) -> list[Path]:
+        """Files whose edits by the agent a command would not see."""
+        return []
+
+    async def watch_errors(self, change: FileChange) -> Callable[[], Awaitable[list[str]]] | None:
+        """Call before a change. What it returns lists, afterwards, the errors that it brought."""
+        return None
+
+    @abstractmethod
+    async def load(self, path: Path) -> str | None:
+        """A file's exact text, BOM and line endings included, or None if it is absent.
+
+        Bytes that are not UTF-8 arrive as surrogates. Raises ToolError for anything else that is
+        not a text file within the size limit.
+        """
+
+    @abstractmethod
+    async def commit(self, change: FileChange) -> str | None:
+        """Make the change whole or not at all, and return what the model should know about it.
+
+        Raises ConflictError unless the file still holds `change.before`.
+        """
+
+    @abstractmethod
+    async def execute(
+        self, command: str, timeout: float, on_output: Callable[[str], None]
+    ) -> CommandResult: ...
+
+    @abstractmethod
+    async def search(
+        self, pattern: str, path: Path, glob: str | None, *, hides: Hides, limit: int
+    ) -> Found: ...
+
+    @abstractmethod
+    async def list_files(
+        self, path: Path, glob: str | None, *, hides: Hides, limit: int
+    ) -> Found: ...

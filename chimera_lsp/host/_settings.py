@@ -1,0 +1,77 @@
+"""The layers of settings that have no file: a front's, the user's live choices, and a session's."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from chimera_lsp._values.errors import ArgumentError
+from chimera_lsp.host.projects._assembly import checked
+from chimera_lsp.settings._layers import Layer, layer_from_values, merge
+from chimera_lsp.settings._schema import PROVIDER_KEYS, SESSION_KEYS, Settings
+
+LIVE_CHOICES = "chimera.configure"
+
+
+class Choices:
+    """Settings that are changed key by key. `None` takes one back."""
+
+    def __init__(self) -> None:
+        self._values: dict[str, Any] = {}
+        self.layer = _layer(LIVE_CHOICES, None)
+
+    def change(self, values: Mapping[str, Any]) -> None:
+        layer = _layer(LIVE_CHOICES, changed := self._values | dict(values))
+        if layer.problems:
+            raise ArgumentError(" ".join(problem.message for problem in layer.problems))
+        self._values, self.layer = changed, layer
+
+
+class FrontSettings:
+    def __init__(self) -> None:
+        self._provided: dict[str, Layer] = {}
+        self.choices = Choices()
+
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        return *self._provided.values(), self.choices.layer
+
+    def provide(self, source: str, values: object) -> None:
+        """Set a whole layer. Layers win in the order in which they were first provided."""
+        self._provided[source] = _layer(source, values)
+
+
+class OwnSettings:
+    """What one session has chosen for itself."""
+
+    def __init__(self) -> None:
+        self._choices = Choices()
+        self._merged: tuple[Settings, Layer, Settings] | None = None
+
+    def over(self, shared: Settings) -> Settings:
+        """The same object for as long as nothing changes."""
+        own, known = self._choices.layer, self._merged
+        if not own.settings.model_fields_set:
+            return shared
+        if known is None or known[0] is not shared or known[1] is not own:
+            known = self._merged = shared, own, merge([shared, own.settings])
+        return known[2]
+
+    def change(self, values: Mapping[str, Any]) -> None:
+        if shared := [key for key in values if key in Settings.model_fields.keys() - SESSION_KEYS]:
+            raise ArgumentError(
+                f"'{shared[0]}' cannot differ between sessions. Leave out 'sessionId' to set it."
+            )
+        provider = values.get("provider", earlier := self._choices.layer.settings.provider)
+        left_behind = dict.fromkeys(PROVIDER_KEYS if provider != earlier else ())
+        self._choices.change(left_behind | dict(values))
+
+    def give_way(self, keys: Collection[str]) -> None:
+        """These keys have been changed for every session."""
+        has_provider = self._choices.layer.settings.provider is not None
+        # A model, an address and a key belong to the provider that they were chosen for.
+        if "provider" in keys or ("model" in keys and has_provider):
+            keys = {*keys, *PROVIDER_KEYS}
+        self._choices.change(dict.fromkeys(keys))
+
+
+def _layer(source: str, values: object) -> Layer:
+    return checked(layer_from_values(source, values or {}))

@@ -1,0 +1,59 @@
+"""What a status line shows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from chimera_lsp._values.modes import MODES
+from chimera_lsp.host._requests import Requests
+from chimera_lsp.host.projects._project import Project
+from chimera_lsp.host.sessions._session import Session
+from chimera_lsp.wire.types import WireMessage
+
+
+@dataclass(frozen=True)
+class Running:
+    session_id: str
+    turn_id: str | int
+
+
+@dataclass
+class Status(WireMessage):
+    """One session's, or with none yet, what a new one would have."""
+
+    session_id: str | None
+    provider: str | None
+    model: str | None
+    mode: str
+    modes: list[dict[str, str]]
+    context_tokens: int
+    max_tokens: int
+    total_cost: float
+    price_known: bool
+    running: list[Running]
+    waiting: list[str]
+    trusted: bool | None
+    problems: list[str]
+
+
+def status_of(
+    project: Project, session: Session | None, sessions: Iterable[Session], requests: Requests
+) -> Status:
+    settings = session.settings if session else project.assembly.settings
+    choice = project.assembly.providers.known(settings)
+    provider, conversation = choice.provider, session.conversation if session else None
+    askers = (entry.session_id for entry in requests.by_id.values())
+    return Status(
+        session_id=session.id if session else None,
+        provider=settings.provider,
+        model=(provider.model_name if provider else None) or settings.model,
+        mode=settings.mode,
+        modes=[{"id": mode, "description": words} for mode, words in MODES.items()],
+        context_tokens=conversation.context_tokens if conversation else 0,
+        max_tokens=provider.context_window if provider else 0,
+        total_cost=conversation.cost if conversation else 0.0,
+        price_known=conversation.price_known if conversation else True,
+        running=[Running(each.id, job.end.turn_id) for each in sessions for job in each.jobs],
+        waiting=list(dict.fromkeys(filter(None, askers))),
+        trusted=project.trust.is_trusted,
+        problems=[*map(str, project.blockers)] or [*filter(None, [choice.problem])],
+    )

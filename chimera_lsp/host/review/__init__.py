@@ -1,0 +1,3 @@
+"""A review of a file or of the uncommitted changes."""
+
+__all__: list[str] = []

@@ -1,0 +1,170 @@
+"""A review: a turn that can only read, and reports what it finds."""
+
+import copy
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from chimera_lsp._values.changes import plain
+from chimera_lsp._values.errors import ToolError
+from chimera_lsp.agent._conversation import Conversation
+from chimera_lsp.agent._run import Run, Setup
+from chimera_lsp.agent._turn import Turn
+from chimera_lsp.agent.prompt._attachments import Attachment, Prompt
+from chimera_lsp.hooks.events import HookEvent
+from chimera_lsp.host.review._finding import Board, Finding
+from chimera_lsp.host.review._uncommitted import changed_files, diff_of
+from chimera_lsp.host.sessions._job import Job
+from chimera_lsp.host.sessions._session import Session
+from chimera_lsp.tools import _near_misses
+from chimera_lsp.tools._context import ToolContext
+from chimera_lsp.tools._files import excerpt
+from chimera_lsp.tools._tool import Action, Arguments, define_tool
+from chimera_lsp.wire.types import Notice
+
+_INSTRUCTIONS = (
+    "Review {subject}. You cannot change anything. Look for real faults: wrong results, crashes, "
+    "security holes, lost data. Leave matters of taste alone. Call report_finding once for each "
+    "fault, and for nothing else. Then sum up in one sentence."
+)
+_MORE_CHANGES = "the uncommitted changes: those shown, and with read_changes those only named"
+
+
+class _Report(Arguments):
+    path: str = Field(min_length=1)
+    quote: str = Field(pattern=r"\S", description="The faulty code, exactly as in the file")
+    message: str = Field(pattern=r"\S", description="What goes wrong, and when")
+    severity: Literal["error", "warning", "info"] = "warning"
+    replacement: str | None = Field(default=None, description="Code to put in the quote's place")
+
+
+class _Changes(Arguments):
+    path: str = Field(min_length=1)
+    offset: int = Field(default=1, ge=1)
+
+
+@define_tool("read_changes", "Read a file's uncommitted changes.", _Changes, read_only=True)
+async def _read_changes(arguments: _Changes, context: ToolContext) -> Action:
+    path = context.env.resolve(arguments.path)
+
+    async def run() -> str:
+        diff = await diff_of(path, context.env) or "It has no uncommitted changes."
+        return excerpt(diff, arguments.offset, None, context.output_chars)
+
+    return Action("read", run, (path,))
+
+
+class Review:
+    """Its conversation is not stored, so it never hides the session that undo or resume means."""
+
+    def __init__(self, session: Session, board: Board | None) -> None:
+        self.findings: list[Finding] = []
+        self._session = session
+        self._board = board
+        self._subject: Path | None = None
+        self._unplaced: dict[str, Finding] = {}
+        self._run = Run(Conversation(session.id), session.project.env, session.wire, self._setup)
+        reporter = define_tool("report_finding", "Report one fault.", _Report)(self._prepare)
+        self._tools = {reporter.name: reporter}
+
+    async def begin(self, file: Attachment | None) -> Job | None:
+        """Review the file, or else the uncommitted changes. None if there are none."""
+        path = self._subject = file.path if file else None
+        if path is None:
+            self._tools[_read_changes.name] = _read_changes
+        await self._run.refresh()
+        prompt = await (self._about_file(file) if file else self._about_changes())
+        if prompt is None:
+            self._replace_earlier_findings()
+            return None
+        turn = Turn(self._run, prompt)
+        job = Job(turn.end, turn.cancel)
+
+        async def work() -> None:
+            await turn.complete()
+            for finding in self._unplaced.values():
+                self._keep_unplaced(finding)
+            # After a review that did not finish, the earlier findings are still the best known.
+            if turn.end.status == "completed":
+                self._replace_earlier_findings()
+            self._session.project.announce(
+                HookEvent.SESSION_END, session_id=self._session.id, reason="finished"
+            )
+
+        self._session.start(job, work)
+        return job
+
+    def _replace_earlier_findings(self) -> None:
+        if self._board:
+            self._board.keep_only(self.findings, self._subject or self._run.env.workdir)
+
+    def _keep(self, finding: Finding, text: str) -> None:
+        self.findings.append(finding)
+        if self._board:
+            self._board.add(finding, text)
+
+    def _keep_unplaced(self, finding: Finding) -> None:
+        label = self._run.env.label(finding.path)
+        text = f"A finding has no line, as its quoted code is not in {label}: {finding.message}"
+        self._session.project.wire.send(Notice(text, "warning"))
+        self._keep(finding, "")
+
+    async def _setup(self) -> Setup:
+        setup = await self._session.setup()
+        tools = {name: tool for name, tool in setup.tools.items() if tool.read_only}
+        permissions = copy.copy(setup.permissions)
+        if permissions and permissions.mode == "plan":
+            permissions.mode = "ask"  # Plan mode would have the model write a plan.
+        return replace(setup, tools=tools | self._tools, permissions=permissions)
+
+    async def _about_file(self, file: Attachment) -> Prompt:
+        path, label = file.path, self._run.env.label(file.path)
+        if any(map(self._run.hider(), (path, file.named or path))):
+            raise ToolError(f"{label} cannot be reviewed: a permission rule covers it.")
+        if await self._run.env.load(path) is None:
+            raise ToolError(f"{label} does not exist.")
+        instructions = _INSTRUCTIONS.format(subject="the whole of the file above")
+        return Prompt(f"Review {label}", (file,), instructions)
+
+    async def _about_changes(self) -> Prompt | None:
+        run, hides = self._run, self._run.hider()
+        room, diffs, others = min(run.output_chars, run.window // 2), "", ""
+        for path in await changed_files(run.env):
+            with suppress(ToolError):
+                if hides(path) or not (others or (diff := await diff_of(path, run.env))):
+                    continue
+                if others or len(diffs) + len(diff) > room:
+                    others += run.env.label(path) + "\n"
+                else:
+                    diffs += diff
+        parts = {"uncommitted changes": diffs, "other changed files": others}
+        attachments = [Attachment(Path(f"({n})"), text=text) for n, text in parts.items() if text]
+        if not attachments:
+            return None
+        subject = _MORE_CHANGES if others else "the uncommitted changes above"
+        instructions = _INSTRUCTIONS.format(subject=subject)
+        return Prompt("Review the uncommitted changes", tuple(attachments), instructions)
+
+    async def _prepare(self, report: _Report, context: ToolContext) -> Action:
+        path = context.env.resolve(report.path)
+
+        async def run() -> str:
+            finding = self._unplaced[report.message] = Finding(
+                path, report.message, report.severity
+            )
+            text = await context.env.load(path)
+            if text is None:
+                raise await _near_misses.missing_path(path, context)
+            finding.locate(report.quote, report.replacement, plain(text))
+            del self._unplaced[report.message]
+            reported = {(each.path, each.line, each.message) for each in self.findings}
+            if (path, finding.line, finding.message) in reported:
+                raise ToolError("You have reported this already. Go on, or sum up.")
+            self._keep(finding, text)
+            return f"Reported, at line {finding.line} of {context.env.label(path)}."
+
+        # The user handed over the reviewed file, even if it is outside the workspace.
+        return Action("read", run, () if path == self._subject else (path,))

@@ -1,0 +1,29 @@
+"""One piece of work in a session."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from chimera_lsp.agent._turn import AgentResult
+from chimera_lsp.wire.types import TurnEnd
+
+
+@dataclass(eq=False)
+class Job:
+    """What the user sees as a turn: a real one, a review, or a /command."""
+
+    end: TurnEnd
+    """Final once `done` is set."""
+    cancel: Callable[[], None]
+    done: asyncio.Event = field(default_factory=asyncio.Event)
+    result: AgentResult | None = None
+    is_awaited: bool = False
+
+    async def wait(self) -> None:
+        """A waiter that is cancelled cancels the job."""
+        self.is_awaited = True
+        try:
+            await self.done.wait()
+        finally:
+            if not self.done.is_set():
+                self.cancel()

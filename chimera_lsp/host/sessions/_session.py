@@ -1,0 +1,227 @@
+"""A session at work: its conversation, and the one thing that it is doing."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import Any
+
+import anyio
+
+from chimera_lsp._system.threads import in_thread
+from chimera_lsp._values.errors import ChimeraError
+from chimera_lsp.agent._compaction import compact
+from chimera_lsp.agent._conversation import Conversation
+from chimera_lsp.agent._run import Run, Setup
+from chimera_lsp.agent._turn import Turn
+from chimera_lsp.agent.prompt._attachments import Prompt
+from chimera_lsp.hooks.events import HookEvent
+from chimera_lsp.host._front import Services
+from chimera_lsp.host._settings import OwnSettings
+from chimera_lsp.host.projects._project import Project
+from chimera_lsp.host.sessions._job import Job
+from chimera_lsp.host.sessions._options import options_for
+from chimera_lsp.host.sessions._wire import FrontWire
+from chimera_lsp.sessions._format import Record
+from chimera_lsp.sessions._log import damaged
+from chimera_lsp.sessions._store import StoredSession
+from chimera_lsp.sessions._undo import Undone
+from chimera_lsp.settings._schema import PROVIDER_KEYS, Settings
+
+
+class Session:
+    def __init__(
+        self,
+        stored: StoredSession,
+        project: Project,
+        services: Services,
+        on_change: Callable[["Session", Job | None], None],
+    ) -> None:
+        """`on_change` is called when a job begins, when it is done, and for new settings."""
+        self.id = stored.id
+        self.stored = stored
+        self.project = project
+        self.own_settings = OwnSettings()
+        self.wire = FrontWire(
+            services, self.id, project.env.label, lambda request: options_for(request, self)
+        )
+        self.conversation = Conversation(self.id, stored.append)
+        self.jobs: list[Job] = []
+        self._services = services
+        self._on_change = on_change
+        self._latest: tuple[Turn, Job] | None = None
+        self._busy = asyncio.Lock()
+        self._is_locked = False
+        self._compactions: set[anyio.CancelScope] = set()
+        self._model: object = None
+
+    @property
+    def settings(self) -> Settings:
+        return self.own_settings.over(self.project.assembly.settings)
+
+    def configure(self, values: Mapping[str, Any]) -> None:
+        self.own_settings.change(values)
+        self._on_change(self, None)
+
+    async def setup(self) -> Setup:
+        return await self.project.setup(self.own_settings)
+
+    def submit(self, prompt: Prompt) -> Job:
+        """Join the running turn, or else begin one."""
+        if self._latest and self._latest[0].join(prompt):
+            if self._is_locked:
+                # If nothing can be stored, the turn says so itself.
+                with suppress(ChimeraError):
+                    self.conversation.note_queued(prompt.text)
+            return self._latest[1]
+        run = self._new_run()
+        turn = Turn(run, prompt)
+        job = Job(turn.end, turn.cancel)
+        previous, self._latest = self._latest, (turn, job)
+
+        async def work() -> None:
+            if previous:
+                await previous[1].done.wait()
+            async with AsyncExitStack() as stack:
+                job.result = await turn.complete(lambda: self._prepare(run, stack))
+
+        self.start(job, work)
+        return job
+
+    def start(self, job: Job, work: Callable[[], Awaitable[None]]) -> None:
+        async def follow() -> None:
+            try:
+                await work()
+            finally:
+                self.jobs.remove(job)
+                job.done.set()
+                self._on_change(self, job)
+
+        self.jobs.append(job)
+        self._on_change(self, job)
+        self._services.tasks.start(follow)
+
+    def cancel(self) -> bool:
+        for job in self.jobs:
+            job.cancel()
+        for scope in self._compactions:
+            scope.cancel()
+        return bool(self.jobs or self._compactions)
+
+    async def load(self) -> list[Record]:
+        """The stored records. An idle session catches up with them."""
+        if self.jobs:
+            return await in_thread(self.stored.transcript.unread().read)
+        async with self._busy:
+            with suppress(ChimeraError):
+                if await in_thread(self.stored.undo.has_scraps):
+                    with self.stored.locked():
+                        await self.stored.undo.catch_up()
+            return await self._reload()
+
+    @property
+    def is_loaded(self) -> bool:
+        return bool(self.jobs) or not self.stored.transcript.is_behind
+
+    def unload(self) -> None:
+        """Free an idle session's memory. Its next use reads it again."""
+        if not (self.jobs or self._busy.locked()) and self.conversation.messages:
+            self.stored = self.project.sessions.create(self.id)
+            self.conversation, self._latest = self._blank_conversation(), None
+
+    async def undo(self) -> Undone:
+        # The settings name the keys that stored texts leave out.
+        await self.project.refresh()
+        async with self._idle():
+            undone = await self.stored.undo.undo_last_turn(self.project.env)
+            if undone.restored:
+                names = ", ".join(map(self.project.env.label, undone.restored))
+                self.conversation.add_note(
+                    f"[The user undid one turn's changes to {names}. Read before you edit again.]"
+                )
+        for path in undone.restored:
+            fields: dict[str, Any] = {"path": str(path), "source": "undo", "session_id": self.id}
+            self.project.announce(HookEvent.FILE_CHANGED, **fields)
+        return undone
+
+    async def compact(self) -> bool:
+        with anyio.CancelScope() as scope:
+            self._compactions.add(scope)
+            try:
+                async with self._idle():
+                    run = self._new_run()
+                    await run.refresh()
+                    return await compact(run, "manual")
+            finally:
+                self._compactions.remove(scope)
+        return False
+
+    async def delete(self) -> None:
+        self._require_idle()
+        async with self._busy:
+            self._require_idle()
+            self.stored.delete()
+        await self.end("deleted")
+
+    async def end(self, reason: str) -> None:
+        if self.conversation.has_started:
+            self.conversation.has_started = False
+            await self.project.emit(HookEvent.SESSION_END, session_id=self.id, reason=reason)
+
+    def _new_run(self) -> Run:
+        return Run(self.conversation, self.project.env, self.wire, self.setup, self.stored.undo)
+
+    async def _prepare(self, run: Run, stack: AsyncExitStack) -> None:
+        await stack.enter_async_context(self._exclusive())
+        run.conversation = self.conversation
+        await self.project.refresh()
+        model = [getattr(self.settings, key) for key in PROVIDER_KEYS]
+        if model != self._model:
+            self._model, self.conversation.overflowed_at = model, None
+        await self.project.assembly.mcp.start()
+
+    def _require_idle(self) -> None:
+        if self.jobs:
+            raise ChimeraError("A turn is running in this session. Cancel it, or wait for its end.")
+
+    @asynccontextmanager
+    async def _idle(self) -> AsyncIterator[None]:
+        self._require_idle()
+        async with self._exclusive():
+            yield
+
+    @asynccontextmanager
+    async def _exclusive(self) -> AsyncIterator[None]:
+        """Alone with the session, and up to date with what another editor may have added."""
+        async with self._busy:
+            with self.stored.locked():
+                if self.stored.transcript.is_behind:
+                    await self._reload()
+                await self.stored.undo.catch_up()
+                self.conversation.close_open_calls()
+                self._is_locked = True
+                try:
+                    yield
+                finally:
+                    self._is_locked = False
+
+    def _blank_conversation(self) -> Conversation:
+        conversation = Conversation(self.id, self.stored.append)
+        conversation.has_started = self.conversation.has_started
+        conversation.root_rules = self.conversation.root_rules
+        return conversation
+
+    async def _reload(self) -> list[Record]:
+        conversation = self._blank_conversation()
+
+        def replay(records: list[Record]) -> None:
+            try:
+                conversation.replay(records)
+            except ValueError as error:
+                raise damaged(self.stored.transcript.path, str(error)) from None
+
+        log = self.stored.transcript.unread()
+        records = await in_thread(log.read)
+        await in_thread(replay, records)
+        # Together and last, so that a failed or cancelled load is tried again.
+        self.conversation, self.stored.transcript = conversation, log
+        return records

@@ -1,0 +1,205 @@
+"""Anthropic's Messages API."""
+
+import os
+from typing import Any, ClassVar
+from urllib.parse import quote
+
+from chimera_lsp._values.messages import Message, StopReason, ToolSpec
+from chimera_lsp.providers._address import Address
+from chimera_lsp.providers._wording import require_key
+from chimera_lsp.providers.apis._encoding import EMPTY, Encoder, identifier, not_blank
+from chimera_lsp.providers.apis._http import HttpProvider
+from chimera_lsp.providers.apis._reply import PartialCall, Reply
+
+_ADDRESS = "https://api.anthropic.com"
+_MODEL = "claude-sonnet-5-6"
+_CACHE = {"type": "ephemeral"}
+_MAX_TOKENS = 32_000
+_THINKING_BUDGET = 8_000
+_STOP_REASONS: dict[str, StopReason] = {
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "pause_turn": "pause",
+    "refusal": "refusal",
+}
+_OPENINGS = {True: b'{"role":"assistant","content":[', False: b'{"role":"user","content":['}
+
+
+class MessagesEncoder(Encoder):
+    """A message's items are content blocks, which `join` gathers into turns."""
+
+    def preamble(self, system: str, tools: list[ToolSpec]) -> dict[str, Any]:
+        fields: dict[str, Any] = {}
+        if tools:
+            fields["tools"] = [
+                {
+                    "name": tool["name"],
+                    "description": tool.get("description", ""),
+                    "input_schema": tool["parameters"],
+                }
+                for tool in tools
+            ]
+        if system.strip():
+            # Marked on its own, so that a new or compacted session still finds it cached.
+            fields["system"] = [{"type": "text", "text": system, "cache_control": _CACHE}]
+        return fields
+
+    def items(self, message: Message, state: Any) -> list[dict[str, Any]]:
+        if message.role == "system":
+            return []
+        if message.role == "tool":
+            result = {"type": "tool_result", "tool_use_id": identifier(message.tool_call_id)}
+            return [result | {"content": not_blank(message.content), "is_error": message.is_error}]
+        calls = [
+            {"type": "tool_use", "id": identifier(c.id), "name": identifier(c.name)}
+            | {"input": c.arguments}
+            for c in message.tool_calls
+        ]
+        if not state or "".join(block.get("text", "") for block in state) != message.content:
+            state = [{"type": "text", "text": message.content}]
+        blocks = []
+        for block in state:
+            if block["type"] == "tool_use":
+                blocks += calls[:1]
+                del calls[:1]
+            elif block["type"] != "text" or block["text"].strip():
+                blocks.append(block)
+        blocks += calls
+        if not blocks or "thinking" in blocks[-1]["type"]:
+            blocks.append({"type": "text", "text": EMPTY})
+        return blocks
+
+    def join(self, messages: list[Message], encoded: list[bytes]) -> list[bytes]:
+        pieces: list[bytes] = []
+        speaker = None
+        for message, piece in zip(messages, encoded, strict=True):
+            if not piece:
+                continue
+            if (is_assistant := message.role == "assistant") != speaker:
+                if pieces:
+                    pieces[-1] += b"]}"
+                piece, speaker = _OPENINGS[is_assistant] + piece, is_assistant
+            pieces.append(piece)
+        if pieces:
+            pieces[-1] += b"]}"
+        return pieces
+
+
+class MessagesReply(Reply):
+    def __init__(self) -> None:
+        super().__init__()
+        self._blocks: dict[int, dict[str, Any]] = {}
+        self._growing: dict[tuple[int, str], list[str]] = {}
+        self._calls: dict[int, PartialCall] = {}
+        self._tokens: dict[str, int] = {}
+
+    def read(self, event: dict[str, Any]) -> None:
+        match event["type"]:
+            case "message_start":
+                self._read_usage(event["message"].get("usage"))
+            case "content_block_start":
+                self._begin_block(event["index"], event["content_block"])
+            case "content_block_delta":
+                self._extend_block(event["index"], event["delta"])
+            case "content_block_stop" if call := self._calls.get(event["index"]):
+                if not any(call.arguments):
+                    self.add_arguments(call, self._blocks[event["index"]].get("input"))
+            case "message_delta":
+                self._read_usage(event.get("usage"))
+                if reason := event["delta"].get("stop_reason"):
+                    self.stop_reason = _STOP_REASONS.get(reason, "end")
+                if reason == "schema_enforcement_failed":
+                    self.call_error = "The reply broke a tool's schema, so no call in it was run."
+            case "message_stop":
+                self.ended = True
+
+    def _begin_block(self, index: int, block: dict[str, Any]) -> None:
+        self._blocks[index] = block
+        self.size += len(block["type"]) + len(block.get("data", ""))
+        if block["type"] == "tool_use":
+            self._calls[index] = self.begin_call(block.get("id"), block.get("name"))
+        self._extend_block(index, block)
+
+    def _extend_block(self, index: int, delta: dict[str, Any]) -> None:
+        for channel in ("text", "thinking"):
+            if text := delta.get(channel):
+                self.add(channel, text)
+                self._growing.setdefault((index, channel), []).append(text)
+        if signature := delta.get("signature"):
+            self.keep(self._growing.setdefault((index, "signature"), []), signature)
+        if index in self._calls:
+            self.add_arguments(self._calls[index], delta.get("partial_json"))
+
+    def _read_usage(self, usage: dict[str, Any] | None) -> None:
+        # Each count is a total so far, and `input_tokens` leaves out the cached ones.
+        self._tokens |= {name: n for name, n in (usage or {}).items() if isinstance(n, int)}
+        read = self._tokens.get("cache_read_input_tokens", 0)
+        written = self._tokens.get("cache_creation_input_tokens", 0)
+        self.count(
+            input_tokens=self._tokens.get("input_tokens", 0) + read + written,
+            output_tokens=self._tokens.get("output_tokens"),
+            cache_read_tokens=read,
+            cache_write_tokens=written,
+        )
+
+    def state(self) -> Any:
+        """The blocks in their order. Calls are only marked, since the message holds them."""
+        blocks = []
+        for index, block in self._blocks.items():
+            grown = {name: "".join(p) for (i, name), p in self._growing.items() if i == index}
+            match block["type"]:
+                case "text":
+                    blocks.append({"type": "text", "text": grown.get("text", "")})
+                case "tool_use":
+                    blocks.append({"type": "tool_use"})
+                case "thinking" if "signature" in grown or self.stop_reason != "length":
+                    blocks.append(block | grown)
+                case "redacted_thinking":
+                    blocks.append(block)
+        return any("thinking" in block["type"] for block in blocks) and blocks
+
+
+class AnthropicProvider(HttpProvider):
+    name = "anthropic"
+    path = "/v1/messages"
+    encoder_type = MessagesEncoder
+    reply_type = MessagesReply
+    default_window = 200_000
+    headers: ClassVar = {"anthropic-version": "2026-10-21"}
+    # At the top level it marks the last block, with no change to the messages' bytes.
+    optional_fields: ClassVar = {"cache_control": _CACHE}
+    _max_tokens = _MAX_TOKENS
+    _thinking: dict[str, Any] | None = None
+
+    def _fields(self, max_tokens: int | None, temperature: float | None) -> dict[str, Any]:
+        # This version of the API refuses a temperature.
+        limit = min(max_tokens or self._max_tokens, self._max_tokens)
+        fields: dict[str, Any] = {"stream": True, "max_tokens": limit}
+        # Thinking counts towards the limit, and could use up a low one.
+        if self._thinking and limit > _THINKING_BUDGET:
+            fields["thinking"] = self._thinking
+        return fields
+
+    async def _models(self) -> list[str]:
+        listed = await self._connection.json("/v1/models?limit=1000")
+        return [str(model["id"]) for model in listed["data"]]
+
+    async def _learn(self) -> None:
+        model = await self._connection.json(f"/v1/models/{quote(self._model, safe='')}")
+        self._learnt_window = int(model.get("max_input_tokens") or 0) or None
+        self._max_tokens = min(model.get("max_tokens") or _MAX_TOKENS, _MAX_TOKENS)
+        kinds = model["capabilities"]["thinking"]["types"]
+        if kinds["adaptive"]["supported"]:
+            self._thinking = {"type": "adaptive", "display": "summarized"}
+        elif kinds["enabled"]["supported"]:
+            self._thinking = {"type": "enabled", "budget_tokens": _THINKING_BUDGET}
+
+
+def create(
+    model: str | None = None, api_key: str | None = None, base_url: str | None = None
+) -> AnthropicProvider:
+    base_url = base_url or os.environ.get("ANTHROPIC_BASE_URL")
+    if not base_url:
+        require_key("anthropic", api_key)
+    address = Address.parse(base_url or _ADDRESS, "/messages", "/v1")
+    return AnthropicProvider(model or _MODEL, api_key, address)

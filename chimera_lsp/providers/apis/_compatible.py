@@ -1,0 +1,164 @@
+"""OpenAI's chat completions API, as other servers speak it."""
+
+import json
+from typing import Any, ClassVar
+
+from chimera_lsp._values.errors import ProviderError
+from chimera_lsp._values.messages import Message, StopReason, ToolSpec
+from chimera_lsp.providers._address import Address
+from chimera_lsp.providers._failures import ServiceError, one_line
+from chimera_lsp.providers._prices import Seller
+from chimera_lsp.providers.apis._encoding import Encoder, given, identifier, not_blank
+from chimera_lsp.providers.apis._http import HttpProvider
+from chimera_lsp.providers.apis._reply import PartialCall, Reply
+
+_STOP_REASONS: dict[str, StopReason] = {"length": "length", "content_filter": "refusal"}
+# As vLLM, OpenRouter, Groq, Mistral and llama-server name it.
+_WINDOW_FIELDS = (
+    "max_model_len",
+    "context_length",
+    "context_window",
+    "max_context_length",
+    "n_ctx",
+)
+
+
+class ChatEncoder(Encoder):
+    def preamble(self, system: str, tools: list[ToolSpec]) -> dict[str, Any]:
+        return {"tools": [{"type": "function", "function": t} for t in tools]} if tools else {}
+
+    def items(self, message: Message, state: Any) -> list[dict[str, Any]]:
+        item: dict[str, Any] = {"role": message.role, "content": message.content}
+        if message.role == "tool":
+            item["tool_call_id"] = message.tool_call_id
+        if not message.tool_calls:
+            item["content"] = not_blank(message.content)
+        state = state or {"message": {}, "calls": {}}
+        for position, call in enumerate(message.tool_calls):
+            arguments = json.dumps(call.arguments, ensure_ascii=False)
+            function = {"name": identifier(call.name), "arguments": arguments}
+            extra = state["calls"].get(str(position), {})
+            item.setdefault("tool_calls", []).append(
+                {"id": call.id, "type": "function", "function": function, **extra}
+            )
+        return [item | state["message"]]
+
+
+class ChatReply(Reply):
+    def __init__(self) -> None:
+        super().__init__()
+        self._by_index: dict[int | None, PartialCall] = {}
+        self._thinking_field = ""
+        self._message_extras: dict[str, Any] = {}
+        self._call_extras: dict[str, dict[str, Any]] = {}
+
+    def read(self, event: dict[str, Any]) -> None:
+        if usage := event.get("usage"):
+            details = usage.get("prompt_tokens_details") or {}
+            self.count(
+                input_tokens=usage.get("prompt_tokens"),
+                output_tokens=usage.get("completion_tokens"),
+                cache_read_tokens=details.get("cached_tokens"),
+                cache_write_tokens=details.get("cache_write_tokens"),
+            )
+        for choice in (event.get("choices") or ())[:1]:
+            finish = choice.get("finish_reason")
+            if choice.get("error") or finish == "error":
+                raise ServiceError.in_stream(choice.get("error") or "the model failed")
+            self._read_delta(choice.get("delta") or choice.get("message") or {})
+            if finish:
+                self.stop_reason = _STOP_REASONS.get(finish, "end")
+            elif choice.get("message") and "delta" not in choice:
+                self.stop_reason = "end"  # A reply that is not streamed is whole.
+
+    def _read_delta(self, delta: dict[str, Any]) -> None:
+        for name in ("reasoning_content", "reasoning"):
+            if delta.get(name):
+                self._thinking_field = name
+                self.add("thinking", delta[name])
+                break
+        self.add("text", delta.get("content") or delta.get("refusal"))
+        for detail in delta.get("reasoning_details") or ():
+            self._read_detail(detail)
+        if extra := delta.get("extra_content"):
+            self._message_extras["extra_content"] = extra
+        for piece in delta.get("tool_calls") or ():
+            self._read_call(piece)
+
+    def _read_detail(self, detail: dict[str, Any]) -> None:
+        """OpenRouter streams each block of reasoning in pieces, and wants it back whole."""
+        details = self._message_extras.setdefault("reasoning_details", [])
+        last = details[-1] if details else {}
+        field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(detail["type"])
+        self.size += len(detail.get(field or "data") or "")
+        if field and all(last.get(name) == detail.get(name) for name in ("type", "index")):
+            text = (last.get(field) or "") + (detail.get(field) or "")
+            last |= {name: value for name, value in detail.items() if value} | {field: text}
+        else:
+            details.append(detail)
+
+    def _read_call(self, piece: dict[str, Any]) -> None:
+        function = piece.get("function") or {}
+        index, call_id, name = piece.get("index"), piece.get("id"), function.get("name")
+        call = self._by_index.get(index)
+        # Gemini gives no index, or the same one each time, so a name and a new id begin a call.
+        if call and name and call.name and (call_id != call.id if call_id else index is None):
+            call = None
+        if call is None:
+            call = self._by_index[index] = self.begin_call(call_id, name)
+        call.id, call.name = call.id or str(call_id or ""), call.name or str(name or "")
+        self.add_arguments(call, function.get("arguments"))
+        if extra := piece.get("extra_content"):
+            position = next(i for i, other in enumerate(self.calls) if other is call)
+            self._call_extras[str(position)] = {"extra_content": extra}
+
+    def state(self) -> Any:
+        message = dict(self._message_extras)
+        if self._thinking_field:
+            message[self._thinking_field] = self.whole("thinking")
+        return (message or self._call_extras) and {"message": message, "calls": self._call_extras}
+
+
+class CompatibleProvider(HttpProvider):
+    name = "openai-compatible"
+    path = "/chat/completions"
+    encoder_type = ChatEncoder
+    reply_type = ChatReply
+    optional_fields: ClassVar = {"stream_options": {"include_usage": True}}
+
+    def _fields(self, max_tokens: int | None, temperature: float | None) -> dict[str, Any]:
+        return given(stream=True, max_tokens=max_tokens, temperature=temperature)
+
+    def _remote_seller(self) -> Seller:
+        return Seller(address=str(self._address))
+
+    async def _models(self) -> list[str]:
+        return [str(model["id"]) for model in (await self._connection.json("/models"))["data"]]
+
+    async def _learn(self) -> None:
+        if self._set_window:
+            return
+        for model in (await self._connection.json("/models"))["data"]:
+            if model["id"] == self._model:
+                facts = (model.get("meta") or {}) | model
+                sizes = (int(facts[name]) for name in _WINDOW_FIELDS if facts.get(name))
+                self._learnt_window = next(sizes, None)
+
+
+def create(
+    model: str | None = None, api_key: str | None = None, base_url: str | None = None
+) -> CompatibleProvider:
+    if not base_url:
+        raise ProviderError(
+            "The openai-compatible provider needs the server's address. "
+            'Set base_url, such as "http://localhost:8080/v1".'
+        )
+    address = Address.parse(base_url, CompatibleProvider.path)
+    if not model:
+        asker = CompatibleProvider("", api_key, address)
+        served = asker.wait_for(asker.list_models())
+        if len(served) != 1:
+            listed = one_line(", ".join(served)) or "none"
+            raise ProviderError(f"No model is set. Set model to one that {address} has: {listed}.")
+        model = served[0]
+    return CompatibleProvider(model, api_key, address)

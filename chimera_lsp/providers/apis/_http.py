@@ -1,0 +1,266 @@
+"""What the built-in providers share: one streamed request, its limits and its retries."""
+
+import contextlib
+import re
+from abc import abstractmethod
+from collections.abc import AsyncGenerator, Coroutine
+from typing import Any, ClassVar, TypeVar
+
+import anyio
+import httpx
+
+from chimera_lsp._system import secrets
+from chimera_lsp._system.threads import run_sync
+from chimera_lsp._values import limits
+from chimera_lsp._values.errors import ProviderError
+from chimera_lsp._values.messages import Message, Response, ToolSpec
+from chimera_lsp.auth._keys import is_sendable
+from chimera_lsp.providers import _failures, _prices
+from chimera_lsp.providers._address import Address
+from chimera_lsp.providers._checks import TOO_LONG, with_unique_ids
+from chimera_lsp.providers._connection import CONNECT_SECONDS, Connection, sent_events
+from chimera_lsp.providers._failures import DroppedError, ServiceError
+from chimera_lsp.providers._wording import UNREACHABLE, Wording
+from chimera_lsp.providers.apis._encoding import Encoder
+from chimera_lsp.providers.apis._reply import Channel, Reply, ShownOnce
+from chimera_lsp.providers.base import Provider, StreamListener
+
+T = TypeVar("T")
+
+MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
+"""What reading JSON of an unexpected shape raises."""
+
+_FAILED = (ServiceError, DroppedError, httpx.RequestError, httpx.InvalidURL)
+_STALE_STATE = re.compile(r"signature|thinking.{0,30} block|encrypted.content.{0,80}verif", re.I)
+_LOOK_UP_SECONDS = CONNECT_SECONDS + 1
+_USAGE_SECONDS = 5
+_CLOSING_SECONDS = 0.25
+
+
+class HttpProvider(Provider):
+    name: ClassVar[str]
+    path: ClassVar[str]
+    encoder_type: ClassVar[type[Encoder]]
+    reply_type: ClassVar[type[Reply]]
+    wording_type: ClassVar[type[Wording]] = Wording
+    default_window: ClassVar[int] = 128_000
+    headers: ClassVar[dict[str, str]] = {}
+    optional_fields: ClassVar[dict[str, Any]] = {}
+    """Fields that help but that some servers refuse. One that is refused is left out."""
+
+    def __init__(self, model: str, api_key: str | None, address: Address) -> None:
+        self._key = (api_key or "").strip()
+        secrets.register(self._key)
+        if not is_sendable(self._key):
+            raise ProviderError(
+                f"The key for {self.name} holds a character that no key has, such as a line "
+                "break or a curly quote. Copy it again."
+            )
+        self._model = model
+        self._address = address
+        authorization = {"authorization": f"Bearer {self._key}"} if self._key else {}
+        self._connection = Connection(address, self.headers | authorization)
+        self._encoder = self.encoder_type(model)
+        self._wording = self.wording_type(self.name, model, address, self._key)
+        self._optional = dict(self.optional_fields)
+        self._seller = None if address.is_local else self._remote_seller()
+        self._has_learnt = False
+        self._learnt_window: int | None = None
+        self._set_window: int | None = None
+
+    @abstractmethod
+    def _fields(self, max_tokens: int | None, temperature: float | None) -> dict[str, Any]:
+        """The body's fields other than the model, the tools and the conversation."""
+
+    @abstractmethod
+    async def _models(self) -> list[str]: ...
+
+    async def _learn(self) -> None:
+        """Ask the service about the model, before the first request."""
+
+    def _events(self, response: httpx.Response) -> AsyncGenerator[str, None]:
+        return sent_events(response)
+
+    def _remote_seller(self) -> _prices.Seller | None:
+        return _prices.Seller(id=self.name)
+
+    @property
+    def model_name(self) -> str:
+        return self._model
+
+    @property
+    def supports_tool_use(self) -> bool:
+        return True
+
+    @property
+    def context_window(self) -> int:
+        window = self._set_window or self._learnt_window
+        if not window and self._seller and _prices.is_loaded():
+            window = _prices.context_window(self._seller, self._model)
+        return window or self.default_window
+
+    def complete(
+        self, messages: list[Message], tools: list[ToolSpec] | None = None, **options: Any
+    ) -> Response:
+        return self.wait_for(self.async_complete(messages, tools, **options))
+
+    def wait_for(self, work: Coroutine[Any, Any, T]) -> T:
+        """Do async work from sync code, leaving no connection on a loop that is about to end."""
+
+        async def then_close() -> T:
+            async with contextlib.aclosing(self):
+                return await work
+
+        return run_sync(then_close())
+
+    async def async_complete(
+        self, messages: list[Message], tools: list[ToolSpec] | None = None, **options: Any
+    ) -> Response:
+        return await self.stream(messages, tools, StreamListener(), **options)
+
+    async def aclose(self) -> None:
+        await self._connection.aclose()
+
+    async def list_models(self) -> list[str]:
+        return await self._look_up(self._models())
+
+    async def _look_up(self, question: Coroutine[Any, Any, T]) -> T:
+        try:
+            with anyio.fail_after(_LOOK_UP_SECONDS):
+                return await question
+        except (*_FAILED, TimeoutError) as failure:
+            raise self._wording.error(failure) from None
+        except MALFORMED as error:
+            raise self._wording.malformed(str(error)) from None
+
+    async def stream(
+        self,
+        messages: list[Message],
+        tools: list[ToolSpec] | None,
+        listener: StreamListener,
+        **options: Any,
+    ) -> Response:
+        shown: dict[Channel, ShownOnce] = {
+            "text": ShownOnce(listener.on_text),
+            "thinking": ShownOnce(listener.on_thinking),
+        }
+        retries, may_disown, must_learn = 0, True, not self._has_learnt
+        while True:
+            try:
+                if must_learn:
+                    await self._try_to_learn()
+                    must_learn = False
+                fields = self._fields(options.get("max_tokens"), options.get("temperature"))
+                body, origin = self._encoder.body(self._optional | fields, messages, tools or [])
+                reply = await self._receive(body, shown)
+                break
+            except _FAILED as failure:
+                objection = _objection(failure)
+                if may_disown and _STALE_STATE.search(objection) and _has_state(messages):
+                    may_disown = False
+                    self._encoder.disown_state()
+                elif refused := next((name for name in self._optional if name in objection), None):
+                    del self._optional[refused]
+                else:
+                    await self._wait_to_retry(failure, retries, listener)
+                    retries += 1
+            for channel in shown.values():
+                channel.restart()
+        self._has_learnt = True
+        if self._seller:
+            await _prices.load()
+        state = reply.state()
+        return Response(
+            reply.whole("text"),
+            with_unique_ids(reply.tool_calls(), messages),
+            reply.usage,
+            reply.stop_reason or "end",
+            {"origin": origin, "state": state} if state else None,
+        )
+
+    async def _try_to_learn(self) -> None:
+        if self._learnt_window:
+            return
+        # Many servers cannot answer this, and the request itself will report any real trouble.
+        try:
+            with anyio.move_on_after(_LOOK_UP_SECONDS):
+                await self._learn()
+        except UNREACHABLE:
+            raise
+        except (*_FAILED, *MALFORMED, ProviderError):
+            pass
+
+    async def _receive(self, body: list[bytes], shown: dict[Channel, ShownOnce]) -> Reply:
+        reply, silence = self.reply_type(), limits.STREAM_SILENCE_SECONDS
+        try:
+            with anyio.move_on_after(silence) as patience:
+                async with (
+                    self._connection.request(self.path, body) as response,
+                    contextlib.aclosing(self._events(response)) as source,
+                ):
+                    # Read to the very end: only then can the connection be used again.
+                    async for data in source:
+                        before = (reply.size, reply.stop_reason, reply.ended)
+                        self._take(data, reply, shown)
+                        if (reply.size, reply.stop_reason, reply.ended) != before:
+                            wait: float = _USAGE_SECONDS if reply.stop_reason else silence
+                            wait = _CLOSING_SECONDS if reply.ended else wait
+                            patience.deadline = anyio.current_time() + wait
+        except httpx.TransportError:
+            if not (reply.stop_reason or reply.ended):
+                raise
+        if reply.stop_reason or reply.ended:
+            return reply
+        if patience.cancelled_caught:
+            raise ProviderError(
+                f"{self._address} sent no part of a reply for {silence} seconds. "
+                "Check that the model is running, then send the prompt again."
+            )
+        if "application/json" in response.headers.get("content-type", ""):
+            raise self._wording.malformed("JSON that is no reply")
+        raise DroppedError
+
+    def _take(self, data: str, reply: Reply, shown: dict[Channel, ShownOnce]) -> None:
+        try:
+            reply.feed(data)
+        except MALFORMED:
+            raise self._wording.malformed(data) from None
+        if reply.size > limits.REPLY_CHARS:
+            raise ProviderError(f"{self._address} {TOO_LONG}")
+        for channel, text in reply.unshown:
+            shown[channel].add(text)
+        reply.unshown.clear()
+
+    async def _wait_to_retry(
+        self, failure: Exception, retries: int, listener: StreamListener
+    ) -> None:
+        """Raises the error for the user if the failure is not one to retry."""
+        allowed, wait = _failures.RETRIES, _failures.backoff(retries)
+        if isinstance(failure, ServiceError):
+            wait = failure.asked_wait or wait
+            if failure.is_overflow and (stated := failure.stated_window):
+                # The service knows best, and compaction needs the true size.
+                self._learnt_window = stated
+                self._set_window = self._set_window and min(self._set_window, stated)
+            if failure.is_overflow or not failure.is_passing or wait > _failures.LONGEST_WAIT:
+                allowed = 0
+        elif isinstance(failure, UNREACHABLE):
+            allowed = _failures.CONNECT_RETRIES if isinstance(failure, httpx.ConnectError) else 0
+        if retries >= allowed:
+            raise self._wording.error(failure) from None
+        listener.on_notice(
+            f"{self._wording.cause(failure)} "
+            f"Trying again in {wait:.1f} s ({retries + 1} of {allowed})."
+        )
+        await anyio.sleep(wait)
+
+
+def _objection(failure: Exception) -> str:
+    """What the service said of a request that it found invalid."""
+    if isinstance(failure, ServiceError) and failure.status in (400, 422):
+        return "" if failure.is_overflow else failure.body
+    return ""
+
+
+def _has_state(messages: list[Message]) -> bool:
+    return any(message.provider_state for message in messages)

@@ -1,0 +1,126 @@
+"""A reply as it is put together from a stream, whatever the API."""
+
+import json
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from chimera_lsp._values.messages import StopReason, ToolCall
+from chimera_lsp.providers._checks import parsed_call
+from chimera_lsp.providers._failures import ServiceError
+
+Channel = Literal["text", "thinking"]
+
+_CUT_OFF = (
+    "The reply reached the token limit before this call's arguments were complete, so nothing "
+    "was run. Make the call again with less in it, such as a large file in several parts."
+)
+_REFUSED = "The service stopped this reply, so none of its calls were run."
+
+
+@dataclass
+class PartialCall:
+    id: str
+    name: str
+    arguments: list[str] = field(default_factory=list)
+
+
+class Reply(ABC):
+    def __init__(self) -> None:
+        self.pieces: dict[Channel, list[str]] = {"text": [], "thinking": []}
+        self.unshown: list[tuple[Channel, str]] = []
+        self.calls: list[PartialCall] = []
+        self.usage = {"input_tokens": 0, "output_tokens": 0}
+        self.size = 0
+        """Characters of real content, so a keep-alive adds nothing."""
+        self.stop_reason: StopReason | None = None
+        """Set once the model has finished."""
+        self.ended = False
+        """Whether the stream's last event has come."""
+        self.call_error: str | None = None
+        """Why none of the calls may run."""
+
+    @abstractmethod
+    def read(self, event: dict[str, Any]) -> None: ...
+
+    @abstractmethod
+    def state(self) -> Any:
+        """JSON that the service needs back with this reply, or something false."""
+
+    def feed(self, data: str) -> None:
+        if data.startswith("[DONE]"):
+            self.ended = True
+            return
+        event = json.loads(data)
+        if event.get("error") or event.get("type") == "error":
+            raise ServiceError.in_stream(event.get("error") or event)
+        self.read(event)
+
+    def add(self, channel: Channel, text: str | None) -> None:
+        if text:
+            self.keep(self.pieces[channel], text)
+            self.unshown.append((channel, text))
+
+    def keep(self, pieces: list[str], text: object) -> None:
+        if not isinstance(text, str):
+            raise TypeError(f"expected a string, not {type(text).__name__}")
+        pieces.append(text)
+        self.size += len(text)
+
+    def begin_call(self, call_id: object, name: object) -> PartialCall:
+        call = PartialCall(str(call_id or ""), str(name or ""))
+        self.calls.append(call)
+        self.size += len(call.id) + len(call.name) + 100  # So that endless empty calls count.
+        return call
+
+    def add_arguments(self, call: PartialCall, arguments: object) -> None:
+        if arguments is not None:
+            text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+            self.keep(call.arguments, text)
+
+    def count(self, **tokens: int | None) -> None:
+        self.usage |= {name: int(number) for name, number in tokens.items() if number}
+
+    def whole(self, channel: Channel) -> str:
+        return "".join(self.pieces[channel])
+
+    def tool_calls(self) -> list[ToolCall]:
+        calls = []
+        for call in self.calls:
+            error = _REFUSED if self.stop_reason == "refusal" else self.call_error
+            # Even if it parses: some servers close the brackets of what was cut off.
+            if self.stop_reason == "length" and call is self.calls[-1]:
+                error = _CUT_OFF
+            calls.append(parsed_call(call.id, call.name, "".join(call.arguments), error))
+        return calls
+
+
+class ShownOnce:
+    """Passes streamed text on, less what an attempt that was dropped has already shown."""
+
+    def __init__(self, show: Callable[[str], None]) -> None:
+        self._show = show
+        self._pieces: list[str] = []
+        self._earlier = ""
+        self._matched = 0
+
+    def restart(self) -> None:
+        self._earlier = self._earlier or "".join(self._pieces)
+        self._pieces, self._matched = [], 0
+
+    def add(self, text: str) -> None:
+        self._pieces.append(text)
+        if not self._earlier:
+            self._show(text)
+        elif self._earlier.startswith(text, self._matched):
+            self._matched += len(text)
+        else:
+            earlier, whole, self._earlier = self._earlier, "".join(self._pieces), ""
+            same = os.path.commonprefix([earlier, whole])  # noqa: RUF071
+            if same == earlier:
+                self._show(whole[len(same) :])
+            else:
+                # The model now says something else: go on from the first line that differs.
+                self._show("\n\n" + whole[same.rfind("\n") + 1 :])

@@ -1,0 +1,63 @@
+"""Joins the host to the parts of the editor's interface, and takes what the editor reports."""
+
+from lsprotocol import types
+
+from chimera_lsp.host.sessions._job import Job
+from chimera_lsp.host.sessions._session import Session
+from chimera_lsp.server._editor import Editor
+from chimera_lsp.server._editor_settings import EditorSettings
+from chimera_lsp.server.buffers._documents import Documents
+from chimera_lsp.server.plain._plain_editor import PlainEditor
+from chimera_lsp.server.rpc._client import Client, path_of
+from chimera_lsp.server.ui._actions import Action, lines_of
+from chimera_lsp.server.ui._attention import Attention
+from chimera_lsp.server.ui._findings import Findings
+from chimera_lsp.server.ui._progress import Progress, token_of
+
+
+class App:
+    def __init__(self, client: Client, documents: Documents, attention: Attention) -> None:
+        self.editor = Editor(client, documents)
+        self.host = self.editor.host
+        self.plain = PlainEditor(self.editor, attention)
+        self.findings = Findings(self.editor)
+        self._settings = EditorSettings(self.editor)
+        self.host.on_job.append(self._follow)
+
+    async def start(self) -> None:
+        await self.editor.start()
+        await self._settings.start()
+        self.editor.documents.on_save.append(self.host.projects.saved)
+        self.host.projects.folders_changed()
+
+    async def stop(self) -> None:
+        self.plain.pages.close()
+        await self.host.stop()
+
+    def code_actions(self, params: types.CodeActionParams) -> list[Action]:
+        lines = lines_of(params.range)
+        fixes = self.findings.code_actions(params.text_document.uri, lines[0], lines[-1])
+        return self.plain.code_actions(params, fixes)
+
+    def configuration_changed(self, params: types.DidChangeConfigurationParams) -> None:
+        self._settings.changed(params)
+
+    def folders_changed(self, params: types.DidChangeWorkspaceFoldersParams) -> None:
+        client = self.editor.client
+        removed = {path_of(folder.uri) for folder in params.event.removed}
+        added = filter(None, (path_of(folder.uri) for folder in params.event.added))
+        kept = [folder for folder in client.folders if folder not in removed]
+        client.folders = list(dict.fromkeys([*kept, *added]))
+        self.host.projects.folders_changed()
+
+    def progress_cancelled(self, params: types.WorkDoneProgressCancelParams) -> None:
+        for session in self.host.sessions.values():
+            for job in session.jobs:
+                if token_of(job.end.turn_id) == params.token:
+                    job.cancel()
+
+    def _follow(self, session: Session, job: Job) -> None:
+        client = self.editor.client
+        if client.shows_progress and not job.done.is_set():
+            self.host.tasks.start(Progress(client, session.wire, str(job.end.turn_id)).show)
+        self.plain.replies.follow(session, job, session is self.host.current)

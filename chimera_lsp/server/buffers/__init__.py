@@ -1,0 +1,3 @@
+"""The editor's open documents, and reading and editing through them."""
+
+__all__: list[str] = []

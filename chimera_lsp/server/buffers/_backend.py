@@ -1,0 +1,143 @@
+"""The backend in which the buffer is the truth."""
+
+import contextlib
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+
+from chimera_lsp._system.threads import in_thread
+from chimera_lsp._values import limits
+from chimera_lsp._values.changes import (
+    FileChange,
+    displayable,
+    plain,
+    same_content,
+    usual_ending,
+    with_ending,
+)
+from chimera_lsp._values.errors import ConflictError, ToolError
+from chimera_lsp.env._backend import CommandResult
+from chimera_lsp.env._disk import check_writable
+from chimera_lsp.env._local import DiskBackend
+from chimera_lsp.server.buffers._disk_copies import DiskCopies
+from chimera_lsp.server.buffers._documents import Document, Documents
+from chimera_lsp.server.buffers._edits import apply_text
+from chimera_lsp.server.buffers._language_tools import watch_errors
+from chimera_lsp.server.rpc._client import Client, member
+from chimera_lsp.server.rpc._protocol import ClientError
+from chimera_lsp.tools._text import replace_whole
+
+
+def _carried_over(change: FileChange, current: str | None) -> FileChange:
+    """The change, for a text whose BOM or endings differ because it was opened or closed since."""
+    if change.before is None or current is None or not same_content(current, change.before):
+        return change
+    if change.after is None:
+        return FileChange(change.path, current, None)
+    after = displayable(plain(change.after))
+    ending = "\n" if plain(current).endswith("\n") else ""
+    if plain(change.before).endswith("\n") != bool(ending):
+        after = after.removesuffix("\n") + ending
+    return FileChange(change.path, current, replace_whole(current, after))
+
+
+class BufferBackend(DiskBackend):
+    """An open document is read and edited in the editor. Any other file is on disk."""
+
+    def __init__(
+        self, workdir: Path, client: Client, documents: Documents, copies: DiskCopies
+    ) -> None:
+        super().__init__(workdir)
+        self._client = client
+        self._documents = documents
+        self._copies = copies
+
+    async def load(self, path: Path) -> str | None:
+        if (document := self._documents.at(path)) is None:
+            return await super().load(path)
+        if len(document.text) > limits.FILE_BYTES:
+            limit = limits.FILE_BYTES // limits.MIB
+            raise ToolError(f"{self.label(path)} is over the limit of {limit} MiB. Use search.")
+        text = await self._copies.true_text(document)
+        # Neovim reloads a buffer by closing it and opening it again.
+        return text if document.is_open else await self.load(path)
+
+    async def commit(self, change: FileChange) -> str | None:
+        if (document := self._documents.at(change.path)) is None:
+            try:
+                return await super().commit(change)
+            except ConflictError:
+                on_disk = await super().load(change.path)
+                return await super().commit(await in_thread(_carried_over, change, on_disk))
+        label = self.label(change.path)
+        async with document.lock:
+            if change.path.exists():
+                check_writable(change.path)
+            was_clean = await self._copies.is_clean(document)
+            version = document.version
+            current = await self._copies.true_text(document)
+            if current != change.before:
+                change = await in_thread(_carried_over, change, current)
+            if current != change.before or document.version != version:
+                raise ConflictError(label)
+            if change.after is None:
+                await self._delete(document, change, was_clean)
+                return None
+            text = self._documents.as_buffer(change.after)
+            if current != document.text and document.text:
+                text = with_ending(text, usual_ending(document.text))
+            document.touched_by_agent = True
+            await apply_text(self._client, document, text, label)
+            if was_clean and same_content(document.text, text) and await self._save(document):
+                return None
+        return "It is unsaved in the editor."
+
+    async def _delete(self, document: Document, change: FileChange, is_clean: bool) -> None:
+        # The buffer stays: closing it could take the keys that the editor has not yet reported.
+        if not is_clean:
+            raise ToolError(
+                f"{self.label(change.path)} has unsaved changes in the editor, so it was not "
+                "deleted. Ask the user to save or close it."
+            )
+        on_disk = (await self._copies.look(document)).text
+        await super().commit(FileChange(change.path, on_disk, None))
+
+    async def _save(self, document: Document) -> bool:
+        if "save" not in self._client.flags:
+            return False
+        text, params = document.text, {"uri": document.uri, "version": document.version}
+        with contextlib.suppress(ClientError):
+            if member(await self._client.request("chimera/save", params), "saved") is True:
+                if document.text == text:
+                    document.saved = text
+                return True
+        return False
+
+    async def execute(
+        self, command: str, timeout: float, on_output: Callable[[str], None]
+    ) -> CommandResult:
+        # Only a buffer that is known to be clean now can give way to what the command writes.
+        for document in list(self._unsaved().values()):
+            await self._copies.look(document)
+        return await super().execute(command, timeout, on_output)
+
+    def _unsaved(self) -> dict[Path, Document]:
+        documents = self._documents.by_uri.values()
+        return {d.path: d for d in documents if d.path and d.text != d.saved}
+
+    def is_open(self, path: Path) -> bool:
+        return self._documents.at(path) is not None
+
+    def unsaved_texts(self) -> Mapping[Path, str]:
+        return {path: document.text for path, document in self._unsaved().items()}
+
+    async def is_unsaved(self, path: Path) -> bool:
+        document = self._documents.at(path)
+        return document is not None and not await self._copies.is_clean(document)
+
+    def unsaved_edits(self) -> list[Path]:
+        return [path for path, document in self._unsaved().items() if document.touched_by_agent]
+
+    async def watch_errors(self, change: FileChange) -> Callable[[], Awaitable[list[str]]] | None:
+        if "diagnostics" not in self._client.flags or change.after is None:
+            return None
+        return await watch_errors(self._client, self._documents, change, self.label(change.path))

@@ -1,0 +1,135 @@
+"""Changes an open document through the editor, and finds out whether the change landed."""
+
+import asyncio
+import difflib
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import anyio
+from lsprotocol import types
+
+from chimera_lsp._system.threads import in_thread
+from chimera_lsp._values import limits
+from chimera_lsp._values.changes import Hunk, find_hunks, split_lines
+from chimera_lsp._values.errors import ConflictError, ToolError, UnconfirmedError
+from chimera_lsp.server.buffers._documents import Document, width
+from chimera_lsp.server.rpc._client import Client, ClientSilentError, member
+from chimera_lsp.server.rpc._protocol import ClientError
+
+# Twice as long as Neovim holds a change back.
+_SETTLE_SECONDS = 0.3
+_COMPARED_CHARS = 5000
+
+
+def text_edits(old: Sequence[str], new: Sequence[str], encoding: str) -> list[dict[str, Any]]:
+    """The smallest LSP edits from one list of lines to another, so cursors and marks stay put."""
+    return [_edit(hunk, old, new, encoding) for hunk in find_hunks(old, new)]
+
+
+def _edit(hunk: Hunk, old: Sequence[str], new: Sequence[str], encoding: str) -> dict[str, Any]:
+    # Editors disagree about the position after the last line, so an edit there takes in the
+    # line above, and can then end before the final newline.
+    above = 1 if hunk.old_end == len(old) and hunk.old_start > 0 else 0
+    line = hunk.old_start - above
+    removed = "".join(old[line : hunk.old_end])
+    added = "".join(new[hunk.new_start - above : hunk.new_end])
+    tail = _common_length(removed[::-1], added[::-1])
+    if any(_parts_crlf(text, len(text) - tail) for text in (removed, added)):
+        tail -= 1
+    end, new_end = len(removed) - tail, len(added) - tail
+    head = _common_length(removed[:end], added[:new_end])
+    if any(_parts_crlf(text, head) for text in (removed, added)):
+        head -= 1
+
+    def position(offset: int) -> dict[str, int]:
+        passed = split_lines(removed[:offset] + "|")
+        return {"line": line + len(passed) - 1, "character": width(passed[-1][:-1], encoding)}
+
+    span = {"start": position(head), "end": position(end)}
+    return {"range": span, "newText": added[head:new_end]}
+
+
+def _common_length(first: str, second: str) -> int:
+    return len(os.path.commonprefix([first, second]))  # noqa: RUF071 (these are not paths)
+
+
+def _parts_crlf(text: str, offset: int) -> bool:
+    return offset > 0 and text[offset - 1 : offset + 1] == "\r\n"
+
+
+def versioned_edit(
+    client: Client, document: Document, edits: list[dict[str, Any]]
+) -> dict[str, Any]:
+    """A WorkspaceEdit that the editor refuses if the user has typed since."""
+    # Neovim does not check version 0, and its first change is numbered above 1.
+    version = max(document.version, 1) if client.is_neovim else document.version
+    identifier = {"uri": document.uri, "version": version}
+    return {"documentChanges": [{"textDocument": identifier, "edits": edits}]}
+
+
+async def apply_text(client: Client, document: Document, text: str, label: str) -> None:
+    """Make the document hold `text`. Raises ConflictError if the user's typing came first."""
+    version, old, new = document.version, list(document.lines), split_lines(text)
+    edits = await in_thread(text_edits, old, new, client.encoding)
+    if document.version != version or not document.is_open:
+        raise ConflictError(label)
+    if not edits:
+        return
+    changed, arrived = asyncio.Event(), asyncio.Event()
+
+    def watch() -> None:
+        changed.set()
+        if document.lines == new:
+            arrived.set()
+
+    document.watchers.append(watch)
+    try:
+        await _request_edit(client, document, edits, label)
+        # Neovim says "applied" of an edit that it skipped, so only the text can tell.
+        with anyio.move_on_after(limits.EDITOR_REPLY_SECONDS):
+            await changed.wait()
+        with anyio.move_on_after(_SETTLE_SECONDS):
+            await arrived.wait()
+    finally:
+        document.watchers.remove(watch)
+    if not arrived.is_set():
+        now = list(document.lines)
+        lead = await in_thread(lambda: _distance(now, old) - _distance(now, new))
+        if not changed.is_set() or lead == 0:
+            raise UnconfirmedError(label)
+        if lead < 0:
+            raise ConflictError(label)
+
+
+async def _request_edit(
+    client: Client, document: Document, edits: list[dict[str, Any]], label: str
+) -> None:
+    params = {"label": "Chimera", "edit": versioned_edit(client, document, edits)}
+    try:
+        result = await client.request(types.WORKSPACE_APPLY_EDIT, params)
+    except ClientSilentError:
+        raise UnconfirmedError(label) from None
+    except ClientError as error:
+        raise ToolError(
+            f"{label} is open in the editor, which would not edit it. {error}"
+        ) from None
+    if member(result, "applied") is not True:
+        reason = member(result, "failureReason")
+        raise ToolError(
+            f"{ConflictError(label)}" + (f" The editor says: {reason}" if reason else "")
+        )
+
+
+def _distance(first: Sequence[str], second: Sequence[str]) -> int:
+    """About how many characters differ."""
+    total = 0
+    for hunk in find_hunks(first, second):
+        old = "".join(first[hunk.old_start : hunk.old_end])
+        new = "".join(second[hunk.new_start : hunk.new_end])
+        matcher = difflib.SequenceMatcher(None, old, new, autojunk=False)
+        ratio: Callable[[], float] = (
+            matcher.ratio if len(old) + len(new) < _COMPARED_CHARS else matcher.quick_ratio
+        )
+        total += round((len(old) + len(new)) * (1 - ratio()))
+    return total

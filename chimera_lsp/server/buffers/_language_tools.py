@@ -1,0 +1,180 @@
+"""Tools that ask the language servers which the user already runs."""
+
+import re
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from chimera_lsp._values.changes import FileChange, plain, split_lines
+from chimera_lsp._values.errors import ToolError
+from chimera_lsp.server.buffers._documents import Documents, width
+from chimera_lsp.server.rpc._client import Client, member, path_of
+from chimera_lsp.server.rpc._protocol import ClientError
+from chimera_lsp.tools._context import ToolContext
+from chimera_lsp.tools._near_misses import missing_path
+from chimera_lsp.tools._tool import Action, Arguments, Tool, define_tool
+
+# Another language server may have to start first.
+_START_SECONDS = 30
+_MOST_RESULTS = 100
+_MOST_NEW_ERRORS = 10
+_SEVERITIES = {1: "error", 2: "warning", 3: "info", 4: "hint"}
+
+
+class _Navigate(Arguments):
+    kind: Literal["definition", "references", "hover", "symbols"]
+    path: str
+    symbol: str | None = Field(default=None, description="A name as it stands in that file")
+    line: int | None = Field(default=None, ge=1)
+
+
+class _Diagnostics(Arguments):
+    path: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class _Diagnostic:
+    path: Path
+    line: int
+    severity: str
+    message: str
+
+    def shown(self, label: str) -> str:
+        return f"{label}:{self.line + 1}: {self.severity}: {self.message}"
+
+
+def editor_tools(client: Client, documents: Documents) -> list[Tool]:
+    """Those that this client can serve."""
+
+    @define_tool("navigate", "Ask the language server about a symbol.", _Navigate, read_only=True)
+    async def navigate(arguments: _Navigate, context: ToolContext) -> Action:
+        path = context.env.resolve(arguments.path)
+        uri = documents.uri_of(path)
+        return Action("read", lambda: _navigate(client, uri, path, arguments, context), (path,))
+
+    @define_tool("diagnostics", "List the editor's errors.", _Diagnostics, read_only=True)
+    async def diagnostics(arguments: _Diagnostics, context: ToolContext) -> Action:
+        path = context.env.resolve(arguments.path or ".")
+
+        async def run() -> str:
+            found = await _diagnostics(client, None if path.is_dir() else documents.uri_of(path))
+            wanted = (d for d in found if d.path.is_relative_to(path) and not context.hides(d.path))
+            return _listed([d.shown(context.env.label(d.path)) for d in wanted])
+
+        return Action("read", run, (path,))
+
+    return [tool for tool in (navigate, diagnostics) if tool.name in client.flags]
+
+
+async def watch_errors(
+    client: Client, documents: Documents, change: FileChange, label: str
+) -> Callable[[], Awaitable[list[str]]]:
+    async def errors() -> list[_Diagnostic]:
+        try:
+            found = await _diagnostics(client, documents.uri_of(change.path))
+        except ClientError:
+            return []
+        return [d for d in found if d.severity == "error" and d.path == change.path]
+
+    # Asking about a closed file would open it between its approval and its commit.
+    was_open = documents.at(change.path) is not None
+    known = Counter(error.message for error in await errors()) if was_open else Counter[str]()
+
+    def in_changed_lines(error: _Diagnostic) -> bool:
+        return any(hunk.new_start <= error.line <= hunk.new_end for hunk in change.hunks)
+
+    async def new_errors() -> list[str]:
+        new = []
+        for error in sorted(await errors(), key=in_changed_lines):
+            known[error.message] -= 1
+            if known[error.message] < 0 and (was_open or in_changed_lines(error)):
+                new.append(error.shown(label))
+        return new[:_MOST_NEW_ERRORS]
+
+    return new_errors
+
+
+async def _diagnostics(client: Client, uri: str | None) -> list[_Diagnostic]:
+    answer = await client.request(
+        "chimera/diagnostics", {"uri": uri} if uri else {}, _START_SECONDS
+    )
+    return [
+        _Diagnostic(
+            path,
+            _line_of(item),
+            _SEVERITIES.get(_number(member(item, "severity")), "error"),
+            str(member(item, "message")),
+        )
+        for file in _items(answer)
+        if (path := path_of(str(member(file, "uri"))))
+        for item in _items(member(file, "diagnostics"))
+    ]
+
+
+async def _navigate(
+    client: Client, uri: str, path: Path, arguments: _Navigate, context: ToolContext
+) -> str:
+    if (text := await context.env.load(path)) is None:
+        raise await missing_path(path, context)
+    params: dict[str, Any] = {"kind": arguments.kind, "uri": uri}
+    if arguments.kind != "symbols":
+        params["position"] = _position(split_lines(plain(text)), arguments, client.encoding)
+    answer = await client.request("chimera/navigate", params, _START_SECONDS)
+    if arguments.kind == "hover":
+        return str(member(answer, "text") or "Nothing found.")
+    if arguments.kind == "symbols":
+        return _listed([_symbol(item) for item in _items(member(answer, "symbols"))])
+    return _listed(await _locations(_items(member(answer, "locations")), context))
+
+
+def _symbol(item: object) -> str:
+    return f"{_number(member(item, 'line')) + 1}: {member(item, 'kind')} {member(item, 'name')}"
+
+
+def _position(lines: list[str], arguments: _Navigate, encoding: str) -> dict[str, int]:
+    if not arguments.symbol and not arguments.line:
+        raise ToolError("Give the symbol, its line, or both.")
+    name = (arguments.symbol or "").rpartition(".")[2]
+    pattern = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)" if name else r"\S")
+    # Models miscount lines, so the nearest mention wins.
+    near = (arguments.line or 1) - 1
+    for number in sorted(range(len(lines)), key=lambda number: abs(number - near)):
+        if match := pattern.search(lines[number]):
+            return {"line": number, "character": width(lines[number][: match.start()], encoding)}
+    raise ToolError(f"'{arguments.symbol}' is not in {arguments.path}. Use search to find it.")
+
+
+async def _locations(locations: list[Any], context: ToolContext) -> list[str]:
+    env, shown = context.env, []
+    lines: dict[Path, list[str]] = {}
+    for location in locations[: _MOST_RESULTS + 1]:
+        path, line = path_of(str(member(location, "uri"))), _line_of(location)
+        if path is None or context.hides(path):
+            continue
+        # Quoting a file outside the working folder would be a read that nobody approved.
+        if path not in lines and path.is_relative_to(env.workdir):
+            lines[path] = split_lines(await env.load(path) or "")
+        quoted = "".join(lines.get(path, [])[line : line + 1]).strip()[:200]
+        shown.append(f"{env.label(path)}:{line + 1}: {quoted}".removesuffix(": "))
+    return shown
+
+
+def _listed(lines: list[str]) -> str:
+    more = [f"[Only the first {_MOST_RESULTS} are shown.]"] if len(lines) > _MOST_RESULTS else []
+    return "\n".join(lines[:_MOST_RESULTS] + more) or "Nothing found."
+
+
+def _items(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _number(value: object) -> int:
+    return value if isinstance(value, int) else 0
+
+
+def _line_of(item: object) -> int:
+    return _number(member(item, "range", "start", "line"))

@@ -1,0 +1,80 @@
+"""Commands on stored sessions."""
+
+from typing import Any
+
+from chimera_lsp._system.threads import in_thread
+from chimera_lsp.host.sessions._replay import events_of, messages_of
+from chimera_lsp.server._app import App
+from chimera_lsp.server.commands._registry import Params, SessionParams, command
+from chimera_lsp.server.ui._notifications import event_of, spelt
+
+
+class _Named(Params):
+    session_id: str
+
+
+@command("session.new", Params)
+async def new(app: App, params: Params) -> dict[str, str]:
+    session = app.host.new_session()
+    app.host.switch_to(session)
+    return {"sessionId": session.id}
+
+
+@command("session.list", Params)
+async def list_sessions(app: App, params: Params) -> list[dict[str, str]]:
+    return [spelt(summary) for summary in await app.host.list_sessions()]
+
+
+@command("session.resume", SessionParams, from_words="sessionId")
+async def resume(app: App, params: SessionParams) -> dict[str, Any]:
+    session = await app.host.earlier_session(params.session_id)
+    records = await session.load()
+    app.host.switch_to(session)
+    summary = session.stored.summary()
+    return {
+        "sessionId": session.id,
+        "title": summary.title if summary else "",
+        "messages": await in_thread(list, messages_of(records)),
+        "events": await in_thread(list, map(event_of, events_of(records))),
+        "todos": session.conversation.todos,
+    }
+
+
+@command("session.compact", SessionParams, from_words="sessionId")
+async def compact(app: App, params: SessionParams) -> dict[str, bool]:
+    compacted = await (await app.host.earlier_session(params.session_id)).compact()
+    app.host.publish_status()
+    return {"compacted": compacted}
+
+
+@command("session.delete", _Named, from_words="sessionId")
+async def delete(app: App, params: _Named) -> None:
+    await app.host.delete_session(app.host.find_session(params.session_id))
+
+
+@command("undo", SessionParams)
+async def undo(app: App, params: SessionParams) -> dict[str, Any]:
+    session = await app.host.earlier_session(params.session_id)
+    undone = await session.undo()
+    label, conflicts = session.project.env.label, undone.conflicts
+    restored = ", ".join(map(label, undone.restored))
+    nothing = f"There are no {'other ' if undone.passed_over else ''}file changes to undo."
+    sentences = [
+        *(
+            f"Passed over a turn whose changes to {label(path)} still cannot be undone. {why}"
+            for path, why in undone.passed_over.items()
+        ),
+        restored and f"Restored {restored}.",
+        *(f"{label(path)} is unsaved in the editor." for path in undone.unsaved),
+        *(f"{label(path)} was left as it is. {why}" for path, why in conflicts.items()),
+        "" if restored or conflicts else nothing,
+        "What shell commands did is not undone.",
+    ]
+    message = " ".join(filter(None, sentences))
+    if "chat" not in app.editor.client.flags:
+        app.editor.client.show_message(message, "warning" if conflicts else "info")
+    return {
+        "restored": [str(path) for path in undone.restored],
+        "conflicts": [str(path) for path in undone.conflicts],
+        "message": message,
+    }

@@ -1,0 +1,140 @@
+"""Commands that begin, steer, answer and stop a turn."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from chimera_lsp._values import limits
+from chimera_lsp._values.errors import ArgumentError
+from chimera_lsp.agent.prompt._attachments import Attachment, Prompt
+from chimera_lsp.host._completions import completions
+from chimera_lsp.host._intents import Intent, words_of
+from chimera_lsp.host.slash._commands import submit
+from chimera_lsp.server._app import App
+from chimera_lsp.server.commands._registry import Params, SessionParams, command
+from chimera_lsp.server.rpc._client import named_path_of, path_of
+from chimera_lsp.server.ui._notifications import request_params
+from chimera_lsp.wire.types import (
+    ApprovalRequest,
+    ApprovalResponse,
+    UserAnswer,
+)
+
+
+class _Position(Params):
+    line: int = Field(ge=0)
+    character: int = Field(default=0, ge=0)
+
+
+class _Range(Params):
+    start: _Position
+    end: _Position
+
+    def lines(self) -> tuple[int, int] | None:
+        """Counted from 1. A selection that ends at the start of a line leaves that line out."""
+        if self.start == self.end:
+            return None
+        return self.start.line + 1, max(
+            self.start.line + 1, self.end.line + (self.end.character > 0)
+        )
+
+
+class _ContextItem(Params):
+    uri: str
+    range: _Range | None = None
+
+
+class _Problem(Params):
+    line: int = Field(ge=0)
+    message: str
+
+
+class _Run(SessionParams):
+    prompt: str | None = Field(default=None, max_length=limits.PROMPT_CHARS)
+    intent: Intent | None = None
+    diagnostics: list[_Problem] | None = None
+    context: list[_ContextItem] | None = None
+    wait: bool | None = None
+
+    def words(self) -> str:
+        if self.intent:
+            problems = [(each.line, each.message) for each in self.diagnostics or ()]
+            return words_of(self.intent, problems, self.prompt or "")
+        if self.prompt is None:
+            raise ArgumentError("'prompt' is missing.")
+        if not self.prompt.strip():
+            raise ArgumentError("'prompt': it is empty.")
+        return self.prompt
+
+
+class _Respond(SessionParams):
+    request_id: str
+    option: str | None = None
+    approved: bool | None = None
+    reason: str | None = None
+    remember: bool | None = None
+    hunks: list[int] | None = None
+    answer: str | None = None
+
+
+class _Complete(Params):
+    prefix: str
+
+
+@command("run", _Run, from_words="prompt")
+async def run(app: App, params: _Run) -> dict[str, Any]:
+    words = params.words()
+    attachments = tuple(_attachment(app, item) for item in params.context or ())
+    near = next((each.path for each in attachments if each.text is None), None)
+    session = app.host.use_session(params.session_id, near)
+    job = await submit(session, Prompt(words, attachments))
+    result: dict[str, Any] = {"sessionId": session.id, "turnId": job.end.turn_id}
+    if params.wait:
+        await job.wait()
+        end = job.end
+        result |= {"status": end.status, "output": end.output, "steps": end.steps}
+        result |= {"changedFiles": end.changed_files, **({"error": end.error} if end.error else {})}
+    return result
+
+
+def _attachment(app: App, item: _ContextItem) -> Attachment:
+    lines = item.range.lines() if item.range else None
+    if path := path_of(item.uri):
+        return Attachment(path, lines, named=named_path_of(item.uri))
+    if document := app.editor.documents.by_uri.get(item.uri):
+        return Attachment(Path(item.uri), lines, document.text)
+    raise ArgumentError(f"'context': '{item.uri}' is neither a file URI nor an open document.")
+
+
+@command("cancel", SessionParams)
+async def cancel(app: App, params: SessionParams) -> bool:
+    return app.host.cancel(params.session_id)
+
+
+@command("pending", Params)
+async def pending(app: App, params: Params) -> list[dict[str, Any]]:
+    uri_of = app.editor.documents.uri_of
+    return [request_params(entry, uri_of) for entry in app.host.requests.by_id.values()]
+
+
+@command("respond", _Respond)
+async def respond(app: App, params: _Respond) -> bool:
+    requests = app.host.requests
+    if (entry := requests.by_id.get(params.request_id)) is None:
+        return False
+    if not isinstance(entry.request, ApprovalRequest):
+        return requests.answer(UserAnswer(params.request_id, params.answer or ""), params.option)
+    response = ApprovalResponse(
+        params.request_id,
+        approved=bool(params.approved),
+        reason=params.reason or "",
+        remember=bool(params.remember),
+        hunks=params.hunks,
+    )
+    return requests.answer(response, params.option)
+
+
+@command("complete", _Complete, from_words="prefix")
+async def complete(app: App, params: _Complete) -> list[dict[str, str]]:
+    return await completions(app.host.project, params.prefix)

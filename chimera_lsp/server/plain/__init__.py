@@ -1,0 +1,3 @@
+"""The whole user interface in standard LSP, for an editor with no plugin."""
+
+__all__: list[str] = []

@@ -1,0 +1,51 @@
+"""The whole user interface, made of standard LSP alone."""
+
+from collections.abc import Sequence
+
+from lsprotocol import types
+
+from chimera_lsp.server._editor import Editor
+from chimera_lsp.server.plain._command_results import Outcomes
+from chimera_lsp.server.plain._message_requests import Prompts
+from chimera_lsp.server.plain._page_files import Pages
+from chimera_lsp.server.plain._reply_page import Replies
+from chimera_lsp.server.plain._request_pages import RequestPages
+from chimera_lsp.server.ui._actions import Action, action
+from chimera_lsp.server.ui._attention import Attention
+from chimera_lsp.server.ui._code_actions import asking_actions
+
+
+class PlainEditor:
+    def __init__(self, editor: Editor, attention: Attention) -> None:
+        self._editor = editor
+        self._attention = attention
+        self.pages = Pages(editor, attention)
+        self.requests = RequestPages(editor, self.pages, attention)
+        self.replies = Replies(editor, self.pages, attention)
+        self.outcomes = Outcomes(editor, self.pages)
+        editor.presenter = Prompts(editor, self.requests, attention).present
+
+    def code_actions(self, params: types.CodeActionParams, fixes: Sequence[Action]) -> list[Action]:
+        """All that is offered at a place. `fixes` are a review's."""
+        client, uri = self._editor.client, params.text_document.uri
+        document = self._editor.documents.by_uri.get(uri)
+        self._attention.uri = uri
+        actions = []
+        if "chat" not in client.flags:
+            actions += self.requests.code_actions(document, params.range)
+            actions += self.replies.code_actions(document)
+        actions += fixes
+        if self.pages.is_page(document):
+            if self.replies.is_working:
+                actions.append(action("Stop the turn", "cancel"))
+        elif document:
+            actions += asking_actions(document, params, client.encoding)
+        wanted = [each for each in actions if _is_wanted(each, params.context.only)]
+        if client.takes_action_literals:
+            return wanted
+        return [each.get("command", each) for each in wanted]
+
+
+def _is_wanted(offered: Action, only: Sequence[str] | None) -> bool:
+    kinds = (getattr(wanted, "value", wanted) for wanted in only or ())
+    return not only or any(f"{offered['kind']}.".startswith(f"{kind}.") for kind in kinds)

@@ -1,0 +1,3 @@
+"""Framing, the repairs to pygls, and the client at the other end."""
+
+__all__: list[str] = []

@@ -1,0 +1,99 @@
+"""The editor, as the server sees it: what it can do, and how to reach it."""
+
+import asyncio
+import os
+import re
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import unquote, urlsplit
+
+from lsprotocol import types
+
+from chimera_lsp._values import limits
+from chimera_lsp.server.rpc._protocol import ClientError, Protocol
+
+Level = Literal["info", "warning", "error"]
+
+_MESSAGE_TYPES = {"error": 1, "warning": 2, "info": 3}
+_UNSEEN = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2066-\u2069]")
+
+
+def path_of(uri: str) -> Path | None:
+    """The real path that a file URI, or a plain absolute path, names."""
+    named = named_path_of(uri)
+    return named and Path(os.path.realpath(named))
+
+
+def named_path_of(uri: str) -> Path | None:
+    """Like `path_of`, with links left as they are."""
+    if not uri.startswith("/"):
+        parts = urlsplit(uri) if uri[:5].lower() == "file:" else None
+        if parts is None or parts.netloc not in ("", "localhost"):
+            return None
+        uri = unquote(parts.path, errors="surrogateescape")
+    return None if "\0" in uri else Path(uri)
+
+
+def visible(text: str) -> str:
+    """The text with control and direction characters spelt out, so none can hide another."""
+    return _UNSEEN.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def inert(text: str) -> str:
+    """Text for a prompt or toast, where VS Code would run [this](command:...) on a click."""
+    return visible(text).replace("](", "] (")
+
+
+class Client:
+    def __init__(self, rpc: Protocol, params: types.InitializeParams, encoding: str) -> None:
+        self._rpc = rpc
+        self.notify = rpc.notify
+        self.encoding = encoding
+        self.initial_settings = params.initialization_options
+        name = params.client_info.name if params.client_info else None
+        self.is_neovim, self.is_helix = name == "Neovim", name == "helix"
+
+        capabilities, window = params.capabilities, params.capabilities.window
+        prompts = window.show_message if window else None
+        items = prompts.message_action_item if prompts else None
+        self.shows_prompts = prompts is not None
+        self.keeps_action_properties = bool(items and items.additional_properties_support)
+        self.shows_progress = bool(window and window.work_done_progress)
+        self.has_configuration = bool(
+            capabilities.workspace and capabilities.workspace.configuration
+        )
+        edits = capabilities.workspace.workspace_edit if capabilities.workspace else None
+        self.deletes_files = bool(edits and "delete" in (edits.resource_operations or ()))
+        actions = capabilities.text_document.code_action if capabilities.text_document else None
+        self.takes_action_literals = bool(actions and actions.code_action_literal_support)
+        flags = member(capabilities.experimental, "chimera")
+        self.flags = {name for name in flags if flags[name]} if isinstance(flags, dict) else set()
+
+        uris = [folder.uri for folder in params.workspace_folders or ()]
+        uris = uris or [params.root_uri or params.root_path or ""]
+        self.folders = list(dict.fromkeys(filter(None, map(path_of, uris))))
+
+    async def request(
+        self, method: str, params: Any, timeout: float | None = limits.EDITOR_REPLY_SECONDS
+    ) -> Any:
+        """The answer as plain JSON, of any shape. Raises ClientError."""
+        try:
+            async with asyncio.timeout(timeout):
+                return await self._rpc.request(method, params)
+        except TimeoutError:
+            raise ClientSilentError(f"The editor did not answer {method} in time.") from None
+
+    def show_message(self, text: str, level: Level = "info") -> None:
+        params = {"type": _MESSAGE_TYPES[level], "message": inert(f"Chimera: {text}")}
+        self.notify(types.WINDOW_SHOW_MESSAGE, params)
+
+
+class ClientSilentError(ClientError):
+    """The editor did not answer in time."""
+
+
+def member(value: object, *keys: str) -> Any:
+    """A value inside JSON of any shape, or None."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value

@@ -1,0 +1,3 @@
+"""The agent as notifications, progress, diagnostics and code actions."""
+
+__all__: list[str] = []

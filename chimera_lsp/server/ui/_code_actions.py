@@ -1,0 +1,83 @@
+"""The code actions that ask the agent about a document. Offering them calls no model."""
+
+import itertools
+import re
+from collections.abc import Iterator
+
+from lsprotocol import types
+
+from chimera_lsp.host._intents import words_of
+from chimera_lsp.server.buffers._documents import Document, index_at
+from chimera_lsp.server.ui._actions import HINT, Action, action, excerpt, lines_of
+
+_COMMENT = re.compile(
+    r"(?:(?<![^\s\ufeff])(?:[#;%*]{1,4}|--|\(\*|\{-)|(?<!:)//[/!]?|/\*\*?|<!--)[ \t]*chimera:(.*)",
+    re.IGNORECASE,
+)
+_COMMENT_END = re.compile(r"\*/|-->|\*\)|-\}")
+_LINES_SEARCHED = 200
+_COLUMNS_SEARCHED = 2000
+_MOST_COMMENTS = 5
+_MOST_DIAGNOSTICS = 50
+
+
+def asking_actions(
+    document: Document, params: types.CodeActionParams, encoding: str
+) -> Iterator[Action]:
+    lines = lines_of(params.range)
+    yield from itertools.islice(_comment_actions(document, lines), _MOST_COMMENTS)
+    problems = [each for each in params.context.diagnostics if each.data != HINT]
+    if problems:
+        yield _fix_action(document, problems[:_MOST_DIAGNOSTICS])
+    # These fit any selection, so they would keep an editor's light bulb on.
+    is_asked_for = params.context.trigger_kind != types.CodeActionTriggerKind.Automatic
+    if is_asked_for and _has_selection(document, params.range, encoding):
+        yield _ask("explain this", "", words_of("explain"), document, lines)
+        yield _ask("write tests for this", "", words_of("tests"), document, lines)
+
+
+def _ask(title: str, kind: str, prompt: str, document: Document, lines: range) -> Action:
+    span = {
+        "start": {"line": lines.start, "character": 0},
+        "end": {"line": lines.stop, "character": 0},
+    }
+    context = [{"uri": document.uri, "range": span}]
+    return action(f"Chimera: {title}", "run", kind, prompt=prompt, context=context)
+
+
+def _comment_actions(document: Document, lines: range) -> Iterator[Action]:
+    searched = document.lines[lines.start : lines[:_LINES_SEARCHED].stop]
+    for number, line in enumerate(searched, lines.start):
+        head = line[:_COLUMNS_SEARCHED]
+        # The plain test is there for speed.
+        found = "chimera:" in head.lower() and _COMMENT.search(head)
+        if found and (wish := _without_comment_end(line[found.start(1) :], found[0])):
+            prompt = f"Do what the `chimera:` comment asks, then remove that comment: {wish}"
+            kind = "refactor.rewrite"
+            yield _ask(excerpt(wish), kind, prompt, document, range(number, number + 1))
+
+
+def _without_comment_end(text: str, comment: str) -> str:
+    is_block = comment.startswith(("/*", "*", "<!--", "(*", "{-"))
+    return (_COMMENT_END.split(text, maxsplit=1)[0] if is_block else text).strip()
+
+
+def _fix_action(document: Document, problems: list[types.Diagnostic]) -> Action:
+    spans = [lines_of(problem.range) for problem in problems]
+    listed = [(s.start, p.message) for s, p in zip(spans, problems, strict=True)]
+    lines = range(min(span.start for span in spans), max(span.stop for span in spans))
+    title = f"fix the diagnostic{'s' * (len(problems) > 1)} here"
+    return _ask(title, "quickfix", words_of("fix", listed), document, lines)
+
+
+def _has_selection(document: Document, span: types.Range, encoding: str) -> bool:
+    """More than one character, since Helix's cursor always selects one."""
+    start, end = sorted((span.start, span.end))
+    seen = 0
+    for number in range(start.line, min(end.line + 1, len(document.lines))):
+        line = document.lines[number]
+        first = index_at(line, start.character, encoding) if number == start.line else 0
+        last = index_at(line, end.character, encoding) if number == end.line else len(line)
+        if (seen := seen + len(line[first:last].strip())) > 1:
+            return True
+    return False
