@@ -36,7 +36,8 @@ PUBLIC = {
     ".providers.registry": "get_provider_factory list_providers register_provider "
     "unregister_provider",
     ".tools": "AGENT_TOOLS tool",
-    ".wire.types": "ApprovalRequest ApprovalResponse Notice PromptJoined StatusUpdate StepBegin "
+    ".wire.types": "ApprovalRequest ApprovalResponse Attached Notice PromptJoined QueueChanged "
+    "ReplyReset StatusUpdate StepBegin "
     "StepEnd TextDelta ThinkingDelta TodoUpdate ToolBegin ToolEnd ToolOutput TurnBegin TurnEnd "
     "UserAnswer UserQuestion WireMessage WireRequest WireResponse",
     ".wire.wire": "Wire WireTimeout",

@@ -18,6 +18,7 @@ from chimera_lsp.hooks.hook_types import HookOutput
 from chimera_lsp.permissions._policy import Policy
 from chimera_lsp.providers.base import Provider
 from chimera_lsp.sessions._undo import UndoLog
+from chimera_lsp.settings._schema import Settings
 from chimera_lsp.tools._tool import Tool
 from chimera_lsp.wire.types import Notice, WireMessage
 from chimera_lsp.wire.wire import Wire
@@ -64,6 +65,8 @@ class Setup:
     max_steps: int
     max_cost: float | None = None
     approval_timeout: float | None = None
+    settings: Settings = field(default_factory=Settings)
+    """The session's. The library has none, and so gets the defaults."""
 
     @cached_property
     def specs(self) -> list[ToolSpec]:

@@ -13,6 +13,7 @@ from chimera_lsp._system.secrets import redact
 from chimera_lsp._values import limits
 from chimera_lsp._values.errors import ChimeraError, ToolError, describe
 from chimera_lsp._values.messages import Response
+from chimera_lsp.agent._queue import PromptQueue
 from chimera_lsp.agent._run import Run
 from chimera_lsp.agent._step import Stepper
 from chimera_lsp.agent._subagent import subagent_run
@@ -51,7 +52,7 @@ class Turn:
         self._run = run
         self._prompt = prompt
         self._scope = anyio.CancelScope()
-        self._joining: list[Prompt] = []
+        self.queue = PromptQueue(run.send)
         self._takes_prompts = True
         self._rules = RulesFiles(run)
         self._stepper = Stepper(run, Pipeline(run, self._rules, _delegate))
@@ -66,7 +67,7 @@ class Turn:
     def join(self, prompt: Prompt) -> bool:
         """Add a prompt at the next step. Returns False if the turn is too near its end."""
         if self._takes_prompts:
-            self._joining.append(prompt)
+            self.queue.add(prompt)
         return self._takes_prompts
 
     async def complete(self, prepare: Callable[[], Awaitable[None]] | None = None) -> AgentResult:
@@ -78,8 +79,7 @@ class Turn:
                 await self._work_and_report(prepare)
         finally:
             self._takes_prompts = False
-            for prompt in self._joining:
-                run.send(Notice(f"The turn ended before this was sent: {prompt.text}", "warning"))
+            end.unsent = self.queue.give_up()
             end.steps, end.output = stepper.steps, redact(stepper.output)
             end.changed_files = [str(path) for path in run.tally.changed_files]
             run.send(end)
@@ -137,14 +137,13 @@ class Turn:
                 run.send(Notice("max_cost cannot hold: the model's price is unknown.", "warning"))
 
     async def _take_joining_prompts(self) -> None:
-        while self._joining:
-            prompt = self._joining[0]
+        while prompt := self.queue.next():
             try:
                 await take_prompt(self._run, prompt, self._rules)
                 self._run.send(PromptJoined(prompt.text))
             except ChimeraError as error:
                 self._run.send(Notice(str(error), "warning"))
-            del self._joining[0]
+            self.queue.finish()
 
     def _check_repeats(self, calls: list[CallState]) -> None:
         for state in calls:
@@ -171,7 +170,7 @@ class Turn:
 
     async def _may_stop(self, reply: Response) -> bool:
         run = self._run
-        if reply.stop_reason == "pause" or self._joining:
+        if reply.stop_reason == "pause" or self.queue:
             return False
         if self._asks_for_a_real_call(reply):
             return False
@@ -190,7 +189,7 @@ class Turn:
             messages=run.conversation.messages,
         )
         if hooks.continue_execution:
-            return not self._joining
+            return not self.queue
         if self._objections == limits.STOP_OBJECTIONS:
             raise _LimitReached(f"the cap of {self._objections} objections by a stop hook")
         self._objections += 1

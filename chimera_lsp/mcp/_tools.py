@@ -9,8 +9,9 @@ from typing import Any
 
 from chimera_lsp._values.errors import ToolError
 from chimera_lsp._values.messages import ToolSpec
+from chimera_lsp.tools._action import Action
 from chimera_lsp.tools._context import ToolContext
-from chimera_lsp.tools._tool import Action, Tool
+from chimera_lsp.tools._tool import Tool
 
 _NAME_CHARS = 64
 

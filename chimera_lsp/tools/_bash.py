@@ -4,8 +4,9 @@ from pydantic import Field
 
 from chimera_lsp._values import limits
 from chimera_lsp._values.errors import ToolError
+from chimera_lsp.tools._action import Action
 from chimera_lsp.tools._context import ToolContext
-from chimera_lsp.tools._tool import Action, Arguments, define_tool
+from chimera_lsp.tools._tool import Arguments, define_tool
 
 
 class _Bash(Arguments):

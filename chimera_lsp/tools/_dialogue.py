@@ -5,8 +5,9 @@ from typing import Literal
 from pydantic import Field
 
 from chimera_lsp.hooks.events import HookEvent
+from chimera_lsp.tools._action import Action
 from chimera_lsp.tools._context import ToolContext
-from chimera_lsp.tools._tool import Action, Arguments, define_tool
+from chimera_lsp.tools._tool import Arguments, define_tool
 from chimera_lsp.wire.types import TodoUpdate
 
 

@@ -14,8 +14,9 @@ from chimera_lsp._values import limits
 from chimera_lsp._values.changes import FileChange, plain, split_lines
 from chimera_lsp._values.errors import ToolError
 from chimera_lsp.tools import _near_misses, _text
+from chimera_lsp.tools._action import Action
 from chimera_lsp.tools._context import ToolContext
-from chimera_lsp.tools._tool import Action, Arguments, define_tool
+from chimera_lsp.tools._tool import Arguments, define_tool
 
 _ROOM_FOR_NOTE = 200
 

@@ -6,36 +6,21 @@ import typing
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import Any, Literal, TypeVar, overload
+from typing import Any, TypeVar, overload
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaValue
 from pydantic_core import core_schema
 
 from chimera_lsp._system.threads import call_user_code
-from chimera_lsp._values.changes import FileChange
 from chimera_lsp._values.errors import ToolError
 from chimera_lsp._values.messages import ToolSpec
 from chimera_lsp._values.validation import explain
 from chimera_lsp.env._environment import Environment, LocalEnvironment, face_of
+from chimera_lsp.tools._action import Action
 from chimera_lsp.tools._context import ToolContext
 
 Model = TypeVar("Model", bound=BaseModel)
-
-
-@dataclass(frozen=True)
-class Action:
-    """What a call would do. Rules and the user judge this value, and this value is committed."""
-
-    kind: Literal["free", "read", "edit", "command", "other"]
-    run: Callable[[], Awaitable[str]] | None = None
-    """Does it and returns the result. An edit has none: the pipeline commits its `change`."""
-    paths: tuple[Path, ...] = ()
-    change: FileChange | None = None
-    command: str | None = None
-    refusal_if_unasked: str | None = None
-    """Why it may happen only if the user has seen it and said yes."""
 
 
 @dataclass(frozen=True)

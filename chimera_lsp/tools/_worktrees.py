@@ -11,9 +11,10 @@ from pydantic import Field
 from chimera_lsp._system.folders import make_private_folder, project_data_folder
 from chimera_lsp._values.errors import ToolError
 from chimera_lsp.hooks.events import HookEvent
+from chimera_lsp.tools._action import Action
 from chimera_lsp.tools._context import ToolContext, Worktree
 from chimera_lsp.tools._git import git
-from chimera_lsp.tools._tool import Action, Arguments, define_tool
+from chimera_lsp.tools._tool import Arguments, define_tool
 
 
 class _Enter(Arguments):

@@ -9,8 +9,11 @@ from chimera_lsp._values.changes import FileChange
 __all__ = [
     "ApprovalRequest",
     "ApprovalResponse",
+    "Attached",
     "Notice",
     "PromptJoined",
+    "QueueChanged",
+    "ReplyReset",
     "StatusUpdate",
     "StepBegin",
     "StepEnd",
@@ -31,6 +34,28 @@ __all__ = [
 
 TurnStatus = Literal["completed", "cancelled", "failed", "limit"]
 ToolStatus = Literal["ok", "error", "denied", "cancelled"]
+
+
+@dataclass(frozen=True)
+class ChangeSummary:
+    path: str
+    label: str
+    kind: Literal["create", "edit", "delete"]
+    added: int
+    removed: int
+
+
+@dataclass(frozen=True)
+class AttachedItem:
+    label: str
+    path: str | None
+    by_user: bool
+
+
+@dataclass(frozen=True)
+class QueuedPrompt:
+    prompt_id: str
+    text: str
 
 
 @dataclass
@@ -65,6 +90,9 @@ class TurnEnd(WireMessage):
     status: TurnStatus = "completed"
     error: str | None = None
     changed_files: list[str] = field(default_factory=list)
+    changes: list[ChangeSummary] = field(default_factory=list)
+    unsent: list[str] = field(default_factory=list)
+    """The prompts that still waited to join the turn."""
 
 
 @dataclass
@@ -72,6 +100,25 @@ class PromptJoined(WireMessage):
     """A prompt that was sent during a turn has entered it."""
 
     prompt: str = ""
+
+
+@dataclass
+class Attached(WireMessage):
+    """What went to the model with the latest prompt."""
+
+    items: list[AttachedItem] = field(default_factory=list)
+
+
+@dataclass
+class QueueChanged(WireMessage):
+    """The prompts that wait to join the running turn."""
+
+    prompts: list[QueuedPrompt] = field(default_factory=list)
+
+
+@dataclass
+class ReplyReset(WireMessage):
+    """The step's text and thinking so far are void: its stream broke, and begins again."""
 
 
 @dataclass
@@ -116,6 +163,7 @@ class ToolBegin(WireMessage):
     title: str = ""
     parent_call_id: str | None = None
     """The `task` call whose subagent makes this one."""
+    kind: Literal["read", "search", "edit", "command", "other"] = "other"
 
 
 @dataclass
@@ -130,6 +178,9 @@ class ToolEnd(WireMessage):
     tool_name: str = ""
     status: ToolStatus = "ok"
     result: str = ""
+    summary: str = ""
+    """What came of the call, in a few words."""
+    changes: list[ChangeSummary] = field(default_factory=list)
 
 
 @dataclass
@@ -141,6 +192,8 @@ class TodoUpdate(WireMessage):
 class Notice(WireMessage):
     text: str = ""
     level: Literal["info", "warning", "error"] = "info"
+    key: str | None = None
+    """A later notice with the same key replaces this one, or with no text clears it."""
 
 
 @dataclass
@@ -155,6 +208,9 @@ class ApprovalRequest(WireRequest):
     rules: list[str] = field(default_factory=list)
     """What "always allow" would remember."""
     unsaved_files: list[str] = field(default_factory=list)
+    access: str | None = None
+    """What a command may reach, where there is a sandbox."""
+    call_ids: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -163,7 +219,7 @@ class ApprovalResponse(WireResponse):
     reason: str = ""
     remember: bool = False
     hunks: list[int] | None = None
-    """The indexes of the accepted hunks, or None for all."""
+    """The indexes of the accepted hunks, or None for all. They count on through the changes."""
 
 
 @dataclass

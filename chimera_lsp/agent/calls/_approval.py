@@ -8,7 +8,7 @@ from chimera_lsp.agent._run import Run
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.hooks.hook_types import HookOutput
 from chimera_lsp.permissions._policy import Operation, Verdict
-from chimera_lsp.tools._tool import Action
+from chimera_lsp.tools._action import Action
 from chimera_lsp.wire.types import (
     ApprovalRequest,
     ApprovalResponse,

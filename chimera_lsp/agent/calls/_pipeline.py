@@ -31,8 +31,8 @@ from chimera_lsp.agent.hints._breakage import LooseEnds
 from chimera_lsp.agent.prompt._rules_files import RulesFiles
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.hooks.hook_types import HookOutput
+from chimera_lsp.tools._action import Action
 from chimera_lsp.tools._context import ToolContext
-from chimera_lsp.tools._tool import Action
 from chimera_lsp.wire.types import ToolBegin, ToolEnd, ToolOutput, ToolStatus
 
 _log = logging.getLogger(__name__)

@@ -86,6 +86,7 @@ class Assembly:
                 max_steps=settings.max_steps,
                 max_cost=settings.max_cost,
                 approval_timeout=settings.approval_timeout,
+                settings=settings,
             )
             # The settings are kept too, so that no other object can take their id.
             self._setups[id(settings)] = settings, setup

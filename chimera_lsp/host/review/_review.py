@@ -20,9 +20,10 @@ from chimera_lsp.host.review._uncommitted import changed_files, diff_of
 from chimera_lsp.host.sessions._job import Job
 from chimera_lsp.host.sessions._session import Session
 from chimera_lsp.tools import _near_misses
+from chimera_lsp.tools._action import Action
 from chimera_lsp.tools._context import ToolContext
 from chimera_lsp.tools._files import excerpt
-from chimera_lsp.tools._tool import Action, Arguments, define_tool
+from chimera_lsp.tools._tool import Arguments, define_tool
 from chimera_lsp.wire.types import Notice
 
 _INSTRUCTIONS = (

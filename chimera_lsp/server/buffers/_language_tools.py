@@ -14,9 +14,10 @@ from chimera_lsp._values.errors import ToolError
 from chimera_lsp.server.buffers._documents import Documents, width
 from chimera_lsp.server.rpc._client import Client, member, path_of
 from chimera_lsp.server.rpc._protocol import ClientError
+from chimera_lsp.tools._action import Action
 from chimera_lsp.tools._context import ToolContext
 from chimera_lsp.tools._near_misses import missing_path
-from chimera_lsp.tools._tool import Action, Arguments, Tool, define_tool
+from chimera_lsp.tools._tool import Arguments, Tool, define_tool
 
 # Another language server may have to start first.
 _START_SECONDS = 30

@@ -1,0 +1,22 @@
+"""What a call would do."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from chimera_lsp._values.changes import FileChange
+
+
+@dataclass(frozen=True)
+class Action:
+    """What a call would do. Rules and the user judge this value, and this value is committed."""
+
+    kind: Literal["free", "read", "edit", "command", "other"]
+    run: Callable[[], Awaitable[str]] | None = None
+    """Does it and returns the result. An edit has none: the pipeline commits its `change`."""
+    paths: tuple[Path, ...] = ()
+    change: FileChange | None = None
+    command: str | None = None
+    refusal_if_unasked: str | None = None
+    """Why it may happen only if the user has seen it and said yes."""
