@@ -32,6 +32,7 @@ def subscribe_command_hook(
     timeout: float,
     required: bool,
     cwd: Path,
+    dialect: str = "chimera",
 ) -> str:
     """Run `command` in `cwd` at each matching event. Returns an id for `emitter.off`."""
     selector = Matcher(matcher)

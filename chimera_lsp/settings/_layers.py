@@ -99,7 +99,7 @@ def merge(layers: Iterable[Settings]) -> Settings:
         update: dict[str, Any] = {name: getattr(layer, name) for name in layer.model_fields_set}
         if layer.provider and merged.provider and layer.provider != merged.provider:
             # One provider's key must not follow a change of provider.
-            update = dict.fromkeys(PROVIDER_KEYS) | update
+            update = {key: getattr(Settings(), key) for key in PROVIDER_KEYS} | update
         old, new = merged.permissions, layer.permissions
         update["permissions"] = RuleSettings(
             allow=new.allow if "allow" in new.model_fields_set else old.allow,
@@ -134,5 +134,6 @@ def _keys_beside(location: Key) -> list[str]:
     section: type[BaseModel] = Settings
     if len(location) > 1:
         annotation: Any = Settings.model_fields[str(location[0])].annotation
-        section = (typing.get_args(annotation) or (annotation,))[-1]
+        kinds = (annotation, *typing.get_args(annotation))
+        section = next(kind for kind in kinds if hasattr(kind, "model_fields"))
     return list(section.model_fields)

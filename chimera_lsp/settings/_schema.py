@@ -1,12 +1,31 @@
 """The one schema that every layer of settings shares."""
 
-from typing import Annotated, Literal, Self
+import json
+import re
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 
 def _folded(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
+
+
+def _sendable_headers(headers: dict[str, str]) -> dict[str, str]:
+    for name, value in headers.items():
+        if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
+            raise ValueError(f"{name!r} cannot be the name of a header")
+        if not (value.isascii() and value.isprintable()):
+            raise ValueError(f"the value of {name} must be one line of ASCII")
+    return headers
+
+
+def _sendable_json(values: dict[str, Any]) -> dict[str, Any]:
+    try:
+        json.dumps(values, allow_nan=False)
+    except (TypeError, ValueError):
+        raise ValueError("JSON has no dates, times or infinite numbers") from None
+    return values
 
 
 Mode = Annotated[Literal["ask", "accept-edits", "plan", "auto"], BeforeValidator(_folded)]
@@ -30,6 +49,16 @@ class HookSettings(_Section):
     matcher: str | None = None
     timeout: float = Field(default=60, gt=0)
     required: bool = False
+    dialect: Annotated[Literal["chimera", "claude"], BeforeValidator(_folded)] = "chimera"
+
+
+class PriceSettings(_Section):
+    """US dollars for a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cache_read: float | None = Field(default=None, ge=0)
+    cache_write: float | None = Field(default=None, ge=0)
 
 
 class McpServerSettings(_Section):
@@ -53,16 +82,36 @@ class Settings(_Section):
     base_url: str | None = Field(default=None, pattern=r"^(?i)https?://\S+$")
     api_key_env: str | None = None
     context_window: int | None = Field(default=None, ge=1024)
+    effort: Annotated[str | None, BeforeValidator(_folded)] = None
+    max_output_tokens: int | None = Field(default=None, ge=1)
+    headers: Annotated[dict[str, str], AfterValidator(_sendable_headers)] = {}
+    extra_body: Annotated[dict[str, Any], AfterValidator(_sendable_json)] = {}
+    price: PriceSettings | None = None
     mode: Mode = "ask"
     max_steps: int = Field(default=100, ge=1)
     max_cost: float | None = Field(default=None, gt=0)
     approval_timeout: float | None = Field(default=None, gt=0)
+    sandbox: bool = False
+    sandbox_readable: list[Annotated[str, Field(min_length=1)]] = []
+    sandbox_writable: list[Annotated[str, Field(min_length=1)]] = []
+    claude_code: bool = False
     permissions: RuleSettings = RuleSettings()
     hooks: list[HookSettings] = []
     mcp_servers: dict[str, McpServerSettings] = {}
 
 
-PROVIDER_KEYS = ("provider", "model", "base_url", "api_key_env", "context_window")
+PROVIDER_KEYS = (
+    "provider",
+    "model",
+    "base_url",
+    "api_key_env",
+    "context_window",
+    "effort",
+    "max_output_tokens",
+    "headers",
+    "extra_body",
+    "price",
+)
 """Those that choose the model. None of them follows a change of provider."""
 SESSION_KEYS = frozenset({*PROVIDER_KEYS, "mode", "max_steps", "max_cost", "approval_timeout"})
 """Those in which one session can differ from the others."""

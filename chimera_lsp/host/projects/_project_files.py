@@ -106,7 +106,7 @@ class ProjectFiles:
                 server.url or shlex.join([server.command or "", *server.args])
                 for server in settings.mcp_servers.values()
             ],
-            "set": [f"{name} = {getattr(settings, name)}" for name in others],
+            "set": [_described(name, getattr(settings, name)) for name in others],
             "allow": settings.permissions.allow,
             "ask or deny for": settings.permissions.ask + settings.permissions.deny,
             "add the commands": [f"/{path.stem}" for path in self.within("commands")],
@@ -119,6 +119,13 @@ class ProjectFiles:
             f"{path.relative_to(self.root)}:\n{fenced(content.decode('utf-8-sig', 'replace'))}"
             for path, content in self.contents.items()
         )
+
+
+def _described(name: str, value: object) -> str:
+    # A header's value is often a key.
+    if name == "headers" and isinstance(value, dict):
+        return f"the headers {' and '.join(value)}"
+    return f"{name} = {value}"
 
 
 def _read_all(paths: list[Path], read: Callable[[Path], bytes]) -> dict[Path, bytes]:
