@@ -34,24 +34,25 @@ def show_approval(screen: Screen, request: Json) -> None:
 
 
 def ask_approval(screen: Screen, request: Json, ask: Ask) -> Json | None:
-    rules = request.get("rules")
-    by_hunk = sum(len(change["hunks"]) for change in request["changes"]) > 1
-    options = ["[y]es", "[n]o", "n REASON"]
-    if rules:
-        options.append(f"[a]lways allow {one_line(', '.join(rules), 1000)}")
-    if by_hunk:
-        options.append("[h]unk by hunk")
-    while (typed := ask(f"Allow {_subject(request)}? {', '.join(options)}: ")) is not None:
+    offers, answers = ["[y]es", "[n]o", "n REASON"], {"y": "allow", "yes": "allow"}
+    for option in request["options"][2:]:
+        key = option["id"].rpartition("-")[2][0]
+        key = option["id"] if key in (*answers, "n", "h") else key
+        answers |= {key: option["id"], option["id"]: option["id"]}
+        title = one_line(option["title"]).lower()
+        offers.append(f"[{key}]{title[1:]}" if title[0] == key else f"[{key}] {title}")
+        screen.line(f"  {key}: {one_line(option.get('detail', title), 1000)}", "dim")
+    if by_hunk := sum(len(change["hunks"]) for change in request["changes"]) > 1:
+        offers.append("[h]unk by hunk")
+    while (typed := ask(f"Allow {_subject(request)}? {', '.join(offers)}: ")) is not None:
         word, _, reason = typed.partition(" ")
         # Only a bare word allows: "a test is missing" is not "always".
-        if typed.lower() in ("y", "yes"):
-            return {"approved": True}
-        if rules and typed.lower() in ("a", "always"):
-            return {"approved": True, "remember": True}
+        if typed.lower() in answers:
+            return {"option": answers[typed.lower()]}
         if by_hunk and typed.lower() in ("h", "hunk", "hunks"):
             return _ask_by_hunk(screen, request["changes"], ask)
         if word.lower().rstrip(",.:") in ("", "n", "no"):
-            return {"approved": False, "reason": reason.strip()}
+            return {"option": "deny", "reason": reason.strip()}
     return None
 
 

@@ -67,6 +67,15 @@ def test_always_is_not_asked_again(terminal, cli, model):
     assert rule in user.text
 
 
+def test_the_servers_other_options_are_offered(terminal, model, project):
+    model.script(WRITE, call("write_file", path="more.txt", content="x"), say("Done."))
+    user = terminal("run", "Go")
+    user.expect("no longer ask in this session")
+    user.answer("[e] allow edits for this session", "e")
+    assert user.finish() == 0
+    assert (project / "more.txt").exists()
+
+
 def test_hunk_by_hunk(terminal, model, project):
     middle = "same\n" * 10
     (project / "a.txt").write_text(f"one\n{middle}two\n")
