@@ -26,6 +26,8 @@ class ManagedProvider(Provider):
         self._window = window
         self._token = auth.get_token(name) if auth else None
         self._inner = build(self._token)
+        self.supports_images = self._inner.supports_images
+        self.supports_must_call = self._inner.supports_must_call
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "_inner"), name)
@@ -41,6 +43,10 @@ class ManagedProvider(Provider):
     @property
     def model_name(self) -> str:
         return self._inner.model_name
+
+    @property
+    def is_hosted(self) -> bool:
+        return self._inner.is_hosted
 
     def cost(self, usage: dict[str, int]) -> float | None:
         return self._inner.cost(usage)

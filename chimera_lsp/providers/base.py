@@ -24,10 +24,21 @@ class StreamListener:
     def on_notice(self, text: str) -> None:
         """Something for the user that is no part of the reply, such as a retry."""
 
+    def on_restart(self) -> bool:
+        """The reply broke off and begins again. Return True if its text so far has been dropped.
+
+        Otherwise only what has not been heard yet follows.
+        """
+        return False
+
 
 class Provider(ABC):
     """A model. A subclass needs only `complete` and the three properties."""
 
+    supports_images: bool = False
+    """Whether it sends `Message.images`. If not, a note in the text stands in for each."""
+    supports_must_call: bool = False
+    """Whether it takes the option `must_call`: names of tools, one of which the reply calls."""
     _seller: _prices.Seller | None = _prices.Seller()
     """Whose price list applies. None where none does."""
 
@@ -43,6 +54,11 @@ class Provider(ABC):
     @property
     @abstractmethod
     def model_name(self) -> str: ...
+
+    @property
+    def is_hosted(self) -> bool:
+        """False for Ollama, and for a server on this machine."""
+        return self._seller is not None
 
     @abstractmethod
     def complete(
