@@ -19,6 +19,7 @@ from chimera_lsp.permissions._permissions import Permissions, policy_of
 from chimera_lsp.providers._checks import check_properties
 from chimera_lsp.providers.base import Provider
 from chimera_lsp.tools import AGENT_TOOLS
+from chimera_lsp.tools._names import by_name
 from chimera_lsp.tools._tool import Tool, tool
 from chimera_lsp.wire.wire import Wire
 
@@ -77,7 +78,7 @@ class Agent:
         check_properties(self.provider, type(self.provider).__name__)
         setup = Setup(
             provider=self.provider,
-            tools={each.name: each for each in self.tools},
+            tools=by_name(self.tools),
             hooks=config.hook_emitter or HookEmitter(),
             permissions=policy_of(config.permissions) if config.permissions else None,
             workspace=(env.workdir,),

@@ -67,6 +67,8 @@ class Setup:
     approval_timeout: float | None = None
     settings: Settings = field(default_factory=Settings)
     """The session's. The library has none, and so gets the defaults."""
+    batches: bool = False
+    """Whether the front takes an approval that holds changes to several files."""
 
     @cached_property
     def specs(self) -> list[ToolSpec]:

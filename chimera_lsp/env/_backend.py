@@ -3,7 +3,7 @@
 import copy
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -28,6 +28,12 @@ class Found:
     lines: list[str]
     """Paths relative to the working folder; for a search, `path:line:text`."""
     truncated: bool
+
+
+def outermost(folders: Iterable[Path]) -> list[Path]:
+    """The folders to look in so that each file is met once."""
+    distinct = dict.fromkeys(folders)
+    return [folder for folder in distinct if distinct.keys().isdisjoint(folder.parents)]
 
 
 class Backend(ABC):

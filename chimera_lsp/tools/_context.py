@@ -9,6 +9,8 @@ from typing import Any, Protocol
 from chimera_lsp._values.changes import plain
 from chimera_lsp.env._backend import Backend
 from chimera_lsp.hooks.events import HookEvent
+from chimera_lsp.permissions._policy import Policy
+from chimera_lsp.settings._schema import Settings
 from chimera_lsp.wire.types import WireMessage
 
 
@@ -48,6 +50,12 @@ class ToolContext:
     env: Backend
     root: Path
     """The project's folder, which differs from `env.workdir` in a worktree."""
+    workspace: tuple[Path, ...]
+    """Every folder of the workspace, the worktree first if there is one."""
+    session_id: str
+    settings: Settings
+    policy: Policy | None
+    """None where tools run unasked."""
     workbench: Workbench
     output_chars: int
     """How long a result may be, given the model's window."""

@@ -4,7 +4,7 @@ import inspect
 import json
 import typing
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar, overload
 
@@ -31,6 +31,11 @@ class Tool:
     prepare: Callable[[dict[str, Any], ToolContext], Awaitable[Action]]
     """Validates the arguments and describes the call, with no side effects."""
     read_only: bool = False
+    built_in: bool = False
+
+    def only_reads(self, arguments: dict[str, Any]) -> bool:
+        """Whether this call may run side by side with other reads."""
+        return self.read_only or (self.built_in and arguments.get("read_only") is True)
 
     @cached_property
     def spec(self) -> ToolSpec:
@@ -91,7 +96,7 @@ def define_tool(
             return await prepare(validated, context)
 
         schema = model.model_json_schema(schema_generator=_LeanSchema)
-        return Tool(name, description, schema, validate_and_prepare, read_only)
+        return Tool(name, description, schema, validate_and_prepare, read_only, built_in=True)
 
     return decorate
 
@@ -142,4 +147,5 @@ def _from_function(function: Callable[..., Any], read_only: bool) -> Tool:
         return Action("read" if read_only else "other", run)
 
     model = create_model(name, __base__=Arguments, **fields)
-    return define_tool(name, description, model, read_only=read_only)(prepare)
+    defined = define_tool(name, description, model, read_only=read_only)(prepare)
+    return replace(defined, built_in=False)

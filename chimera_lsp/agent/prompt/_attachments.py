@@ -36,6 +36,10 @@ class Attachment:
     """The text of a buffer that has no file."""
     named: Path | None = field(default=None, compare=False)
     """The path before links were followed, since a rule may cover a link's name."""
+    cursor: tuple[int, int] | None = None
+    """The line and column, counted from 1."""
+    image: bytes | None = None
+    """A pasted image, for which `path` is only a name."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,36 @@
+"""Gives a tool call its view of the running turn."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from chimera_lsp.agent._run import Run
+from chimera_lsp.agent.calls._approval import ask_question
+from chimera_lsp.tools._context import ToolContext
+from chimera_lsp.wire.types import ToolOutput
+
+Delegate = Callable[[Run, str, str, Callable[[str], None]], Awaitable[str]]
+
+
+def tool_context(run: Run, call_id: str, shown: list[str], delegate: Delegate) -> ToolContext:
+    """`shown` collects the output that the call shows while it runs."""
+
+    def show_output(text: str) -> None:
+        shown.append(text)
+        run.send(ToolOutput(call_id, text))
+
+    return ToolContext(
+        env=run.env,
+        root=run.home.workdir,
+        workspace=run.workspace,
+        session_id=run.conversation.session_id,
+        settings=run.setup.settings,
+        policy=run.setup.permissions,
+        workbench=run.conversation,
+        output_chars=run.output_chars,
+        hides=run.hider(),
+        show_output=show_output,
+        send=run.send,
+        announce=run.emit,
+        ask=partial(ask_question, run),
+        delegate=lambda prompt: delegate(run, call_id, prompt, show_output),
+    )
