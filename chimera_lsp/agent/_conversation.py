@@ -47,6 +47,8 @@ class Conversation:
         self.has_started = False
         """Whether this process has announced the session's start."""
         self.root_rules: dict[Path, str] = {}
+        self.skills = ""
+        """The part of the system prompt that lists them."""
         self.overflowed_at: int | None = None
         """The size of a request that the model refused, which bounds its real window."""
         self._store = store

@@ -69,6 +69,8 @@ class Setup:
     """The session's. The library has none, and so gets the defaults."""
     batches: bool = False
     """Whether the front takes an approval that holds changes to several files."""
+    server_instructions: Mapping[str, str] = field(default_factory=dict)
+    """What each MCP server says about using its tools, by the server's name."""
 
     @cached_property
     def specs(self) -> list[ToolSpec]:

@@ -140,7 +140,7 @@ class Stepper:
 
     async def _stream(self, relay: _Relay) -> Response:
         run, conversation, setup = self._run, self._run.conversation, self._run.setup
-        text = system_prompt(conversation.root_rules)
+        text = system_prompt(run)
         if text != self._system.content:
             self._system = Message("system", text)
         tools = setup.specs if setup.provider.supports_tool_use and setup.specs else None

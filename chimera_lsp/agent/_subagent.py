@@ -18,6 +18,7 @@ def subagent_run(parent: Run, call_id: str, show: Callable[[str], None]) -> Run:
     conversation = Conversation(parent.conversation.session_id)
     conversation.worktree = parent.conversation.worktree
     conversation.root_rules = parent.conversation.root_rules
+    conversation.skills = parent.conversation.skills
 
     async def current_setup() -> Setup:
         setup = await parent.current_setup()

@@ -28,6 +28,10 @@ from chimera_lsp.wire.types import Notice, PromptJoined, TurnBegin, TurnEnd, Tur
 
 _log = logging.getLogger(__name__)
 
+_PRICE_UNKNOWN = (
+    "max_cost cannot hold: the model's price is unknown. State it in the `price` setting."
+)
+
 
 @dataclass(frozen=True)
 class AgentResult:
@@ -134,7 +138,7 @@ class Turn:
             if run.tally.cost >= setup.max_cost:
                 raise _LimitReached(f"max_cost (${setup.max_cost:g})")
             if self._stepper.steps == 1 and not run.conversation.price_known:
-                run.send(Notice("max_cost cannot hold: the model's price is unknown.", "warning"))
+                run.send(Notice(_PRICE_UNKNOWN, "warning"))
 
     async def _take_joining_prompts(self) -> None:
         while prompt := self.queue.next():

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -50,12 +50,6 @@ class ToolContext:
     env: Backend
     root: Path
     """The project's folder, which differs from `env.workdir` in a worktree."""
-    workspace: tuple[Path, ...]
-    """Every folder of the workspace, the worktree first if there is one."""
-    session_id: str
-    settings: Settings
-    policy: Policy | None
-    """None where tools run unasked."""
     workbench: Workbench
     output_chars: int
     """How long a result may be, given the model's window."""
@@ -66,3 +60,9 @@ class ToolContext:
     announce: Announce
     ask: Callable[[str, list[str] | None], Awaitable[str]]
     delegate: Callable[[str], Awaitable[str]]
+    workspace: tuple[Path, ...] = ()
+    """Every folder of the workspace, the worktree first if there is one."""
+    session_id: str = ""
+    settings: Settings = field(default_factory=Settings)
+    policy: Policy | None = None
+    """None where tools run unasked."""

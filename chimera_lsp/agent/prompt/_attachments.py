@@ -1,12 +1,14 @@
 """Puts the files that a prompt refers to in front of the model."""
 
+import base64
 import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 from chimera_lsp._values.changes import plain, split_lines
-from chimera_lsp._values.errors import ToolError
+from chimera_lsp._values.errors import ArgumentError, ToolError
 from chimera_lsp._values.markdown import fenced
 from chimera_lsp.agent._run import Run
 from chimera_lsp.agent.prompt._first_look import overview
@@ -40,6 +42,14 @@ class Attachment:
     """The line and column, counted from 1."""
     image: bytes | None = None
     """A pasted image, for which `path` is only a name."""
+
+    @classmethod
+    def of_image(cls, data: str) -> Self:
+        """From base64. The kind of image is read from its bytes when it is attached."""
+        try:
+            return cls(Path("image"), image=base64.b64decode("".join(data.split()), validate=True))
+        except ValueError:
+            raise ArgumentError("An image's 'data' must be base64.") from None
 
 
 @dataclass(frozen=True, slots=True)

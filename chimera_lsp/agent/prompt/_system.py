@@ -1,9 +1,9 @@
 """What the model is told. Short, because every step sends it and a small model must follow it."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 from chimera_lsp._values.markdown import fenced
+from chimera_lsp.agent._run import Run
 
 _SYSTEM = """\
 You are a coding agent in the user's editor. You act only through tool calls: code in a reply \
@@ -25,6 +25,11 @@ def rules_section(path: Path | str, text: str) -> str:
     return f"Rules to follow, from {path}:\n{fenced(text)}"
 
 
-def system_prompt(rules: Mapping[Path, str]) -> str:
-    sections = (rules_section(path, text) for path, text in rules.items())
-    return "\n\n".join([_SYSTEM, *sections])
+def system_prompt(run: Run) -> str:
+    conversation = run.conversation
+    rules = (rules_section(path, text) for path, text in conversation.root_rules.items())
+    servers = (
+        f"Notes from the MCP server '{name}' on using its tools:\n{fenced(text)}"
+        for name, text in run.setup.server_instructions.items()
+    )
+    return "\n\n".join(filter(None, [_SYSTEM, *rules, conversation.skills, *servers]))
