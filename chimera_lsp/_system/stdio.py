@@ -7,14 +7,20 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from typing import IO
 
-from chimera_lsp.server.rpc._frames import FrameError, frame, read_frame
+from chimera_lsp._values.errors import ChimeraError
 
 
 class Stdio:
     """Reads on a thread and writes only what fits, so a stalled editor never blocks the loop."""
 
-    def __init__(self) -> None:
+    def __init__(
+        self, read_frame: Callable[[IO[bytes]], bytes | None], frame: Callable[[bytes], bytes]
+    ) -> None:
+        """`read_frame` gives None at the end, and raises ChimeraError for a frame it skipped."""
+        self._read_frame = read_frame
+        self._frame = frame
         self._input = os.fdopen(os.dup(0), "rb")
         self._output = os.dup(1)
         with open(os.devnull, "rb") as nothing:
@@ -35,10 +41,10 @@ class Stdio:
         def read_all() -> None:
             while True:
                 try:
-                    if (body := read_frame(self._input)) is None:
+                    if (body := self._read_frame(self._input)) is None:
                         break
                     loop.call_soon_threadsafe(on_message, body)
-                except FrameError as error:
+                except ChimeraError as error:
                     loop.call_soon_threadsafe(on_bad_frame, str(error))
                 except OSError:
                     break
@@ -50,7 +56,7 @@ class Stdio:
         """What one turn of the event loop sends goes out together."""
         if not self._unsent:
             self._loop.call_soon(self._flush)
-        self._unsent += frame(body)
+        self._unsent += self._frame(body)
 
     def close(self, timeout: float) -> None:
         self._write(timeout)
@@ -68,9 +74,8 @@ class Stdio:
         deadline, unsent = time.monotonic() + timeout, self._unsent
         try:
             while unsent:
-                if not select.select([], [self._output], [], max(deadline - time.monotonic(), 0))[
-                    1
-                ]:
+                patience = max(deadline - time.monotonic(), 0)
+                if not select.select([], [self._output], [], patience)[1]:
                     return
                 del unsent[: os.write(self._output, unsent[: select.PIPE_BUF])]
         except BlockingIOError:
