@@ -20,3 +20,13 @@ class Action:
     command: str | None = None
     refusal_if_unasked: str | None = None
     """Why it may happen only if the user has seen it and said yes."""
+    access: str | None = None
+    """What a command may reach, where there is a sandbox."""
+    outlives_call: bool = False
+    """Whether it goes on in the background, where its writes cannot be recorded."""
+    several: tuple[FileChange, ...] = ()
+    """In place of `change`, for an edit across files. It lands whole or not at all."""
+
+    @property
+    def changes(self) -> tuple[FileChange, ...]:
+        return (self.change,) if self.change else self.several

@@ -103,6 +103,7 @@ async def _ask(
         changes=[action.change] if action.change else [],
         rules=list(verdict.rules),
         unsaved_files=[env.label(path) for path in env.unsaved_edits() if action.command],
+        access=action.access,
         timeout=run.setup.approval_timeout,
     )
     await run.emit(HookEvent.NOTIFICATION, message=f"Approve {request.title}?", kind="approval")
