@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -11,6 +11,7 @@ from chimera_lsp._system import folders
 from chimera_lsp.permissions._mentions import Mention, likely_paths, mentions, redirected_writes
 from chimera_lsp.permissions._path_pattern import escape, real_path
 from chimera_lsp.permissions._proposals import propose
+from chimera_lsp.permissions._reach import Reach
 from chimera_lsp.permissions._rules import GROUPS, Rule, check_rule
 from chimera_lsp.permissions._script import Script, read_script
 from chimera_lsp.permissions._words import Word
@@ -40,6 +41,7 @@ class Operation:
     command: str | None = None
     named: tuple[str | Path, ...] = ()
     """The same paths as the call spelled them, since a deny or ask rule may cover a link's name."""
+    reach: Reach = field(default_factory=Reach)
 
     @cached_property
     def script(self) -> Script:
