@@ -1,12 +1,12 @@
 import * as vscode from "vscode";
-import type { ChatView } from "./chatView";
-import type { Conversation } from "./conversation";
-import type { Diffs } from "./diffs";
-import * as pickers from "./pickers";
-import * as prompts from "./prompts";
-import type { Answer } from "./protocol";
-import type { Requests } from "./requests";
-import { describe, type Server } from "./server";
+import type { ChatView } from "./chat/chatView";
+import type { Conversation } from "./chat/conversation";
+import type { Diffs } from "./diffs/diffs";
+import * as pickers from "./chat/pickers";
+import * as prompts from "./chat/prompts";
+import type { Answer } from "./shared/protocol";
+import type { Requests } from "./chat/requests";
+import { describe, type Server } from "./server/server";
 
 /** The language client registers the server's `chimera.*` ids, so these are `chimera-lsp.*`. */
 export function registerCommands(

@@ -1,13 +1,13 @@
 import * as vscode from "vscode";
-import { ChatView } from "./chatView";
+import { ChatView } from "./chat/chatView";
 import { registerCommands } from "./commands";
-import { Conversation } from "./conversation";
-import { Diagnostics } from "./diagnostics";
-import { Diffs } from "./diffs";
-import { navigate, type NavigateParams } from "./navigation";
-import { Requests } from "./requests";
-import { Server } from "./server";
-import { createStatusBar } from "./statusBar";
+import { Conversation } from "./chat/conversation";
+import { Diagnostics } from "./editor/diagnostics";
+import { Diffs } from "./diffs/diffs";
+import { navigate, type NavigateParams } from "./editor/navigation";
+import { Requests } from "./chat/requests";
+import { Server } from "./server/server";
+import { createStatusBar } from "./chat/statusBar";
 
 let running: Server | undefined;
 

@@ -1,11 +1,11 @@
 /** Approvals and questions. They stay above the prompt until answered, and never take the focus. */
 
-import { acceptLabel, choosableHunks } from "../src/labels";
-import type { OpenApproval, OpenRequest } from "../src/messages";
-import type { Answer, Change, Hunk, Question } from "../src/protocol";
+import { acceptLabel, choosableHunks } from "../src/shared/labels";
+import type { OpenApproval, OpenRequest } from "../src/shared/messages";
+import type { Answer, Change, Hunk, Question } from "../src/shared/protocol";
 import { block, button, element, isPlainEnter, post } from "./dom";
 
-import { describeArguments } from "./toolCall";
+import { describeArguments } from "./transcript/toolCall";
 
 // A click aimed at what was here a moment ago must not answer what is here now.
 const ARMING_MS = 500;

@@ -1,5 +1,5 @@
-import { visible } from "../src/labels";
-import type { FromPage, PageCommand } from "../src/messages";
+import { visible } from "../src/shared/labels";
+import type { FromPage, PageCommand } from "../src/shared/messages";
 
 export const host = acquireVsCodeApi<{ draft: string }>();
 

@@ -1,10 +1,10 @@
-import type { ToPage } from "../src/messages";
-import type { ChatEvent } from "../src/protocol";
+import type { ToPage } from "../src/shared/messages";
+import type { ChatEvent } from "../src/shared/protocol";
 import { Cards } from "./cards";
-import { Composer } from "./composer";
+import { Composer } from "./composer/composer";
 import { block, element, post } from "./dom";
 import { obstacle, showTodos, welcome } from "./panels";
-import { Transcript } from "./transcript";
+import { Transcript } from "./transcript/transcript";
 
 const transcript = new Transcript();
 const composer = new Composer();

@@ -1,6 +1,6 @@
 import highlighter from "highlight.js/lib/common";
 import MarkdownIt from "markdown-it";
-import { visible } from "../src/labels";
+import { visible } from "../src/shared/labels";
 import { block, button, element } from "./dom";
 
 const REDRAW_MS = 40;

@@ -1,7 +1,7 @@
 /** The parts of the page that are drawn whole: the welcome, what is wrong, and the todo list. */
 
-import type { ServerState } from "../src/messages";
-import type { Status, Todo } from "../src/protocol";
+import type { ServerState } from "../src/shared/messages";
+import type { Status, Todo } from "../src/shared/protocol";
 import { block, commandButton, element } from "./dom";
 
 export function welcome(): HTMLElement {

@@ -1,7 +1,7 @@
 import * as vscode from "vscode";
-import { usage } from "./labels";
+import { usage } from "../shared/labels";
 import type { Requests } from "./requests";
-import type { Server } from "./server";
+import type { Server } from "../server/server";
 
 export function createStatusBar(server: Server, requests: Requests): vscode.StatusBarItem {
   const item = vscode.window.createStatusBarItem("status", vscode.StatusBarAlignment.Right, 200);

@@ -1,7 +1,7 @@
-import { usage, visible } from "../src/labels";
-import type { Status } from "../src/protocol";
+import { usage, visible } from "../../src/shared/labels";
+import type { Status } from "../../src/shared/protocol";
 import { Completions } from "./completions";
-import { block, button, commandButton, element, host, isPlainEnter, post } from "./dom";
+import { block, button, commandButton, element, host, isPlainEnter, post } from "../dom";
 
 /** The prompt, with what goes along with it and what will answer it. */
 export class Composer {

@@ -1,8 +1,8 @@
 import * as vscode from "vscode";
-import { choosableHunks } from "./labels";
-import type { OpenApproval, OpenRequest } from "./messages";
-import type { Answer, Approval, Question } from "./protocol";
-import type { Server } from "./server";
+import { choosableHunks } from "../shared/labels";
+import type { OpenApproval, OpenRequest } from "../shared/messages";
+import type { Answer, Approval, Question } from "../shared/protocol";
+import type { Server } from "../server/server";
 
 /** The open approvals and questions, which the chat and the diff view both show. */
 export class Requests {

@@ -1,6 +1,6 @@
 import * as vscode from "vscode";
 import type { Conversation } from "./conversation";
-import { describe, type Server } from "./server";
+import { describe, type Server } from "../server/server";
 
 const MODES = {
   ask: "Edits and commands ask first",

@@ -2,7 +2,7 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import * as vscode from "vscode";
-import type { Client } from "./client";
+import type { Client } from "../server/client";
 
 // A language server says nothing when a change leaves its findings as they were.
 const CATCH_UP_MS = 2000;

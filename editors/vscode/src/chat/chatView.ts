@@ -1,11 +1,11 @@
 import * as vscode from "vscode";
-import { currentContext, currentContextLabel } from "./context";
+import { currentContext, currentContextLabel } from "../editor/context";
 import type { Conversation } from "./conversation";
-import type { Diffs } from "./diffs";
-import { type FromPage, PAGE_COMMANDS, type ToPage } from "./messages";
-import type { ChatEvent, Completion } from "./protocol";
+import type { Diffs } from "../diffs/diffs";
+import { type FromPage, PAGE_COMMANDS, type ToPage } from "../shared/messages";
+import type { ChatEvent, Completion } from "../shared/protocol";
 import type { Requests } from "./requests";
-import { describe, type Server } from "./server";
+import { describe, type Server } from "../server/server";
 
 const VIEW = "chimera-lsp.chat";
 const GATHER_MS = 50;

@@ -1,6 +1,6 @@
-import type { ChatEvent } from "../src/protocol";
-import { block, button, commandButton, element, post } from "./dom";
-import { MarkdownStream } from "./markdown";
+import type { ChatEvent } from "../../src/shared/protocol";
+import { block, button, commandButton, element, post } from "../dom";
+import { MarkdownStream } from "../markdown";
 import { ToolCall } from "./toolCall";
 
 const AT_END_PIXELS = 24;

@@ -10,8 +10,8 @@ import {
   ShowMessageNotification,
 } from "vscode-languageclient/node";
 import { Client } from "./client";
-import type { ServerState } from "./messages";
-import type { Level, Status, StepUsage } from "./protocol";
+import type { ServerState } from "../shared/messages";
+import type { Level, Status, StepUsage } from "../shared/protocol";
 import { affectsServerCommand, serverCommand, serverSettings } from "./settings";
 
 const CRASH_WINDOW_MS = 60_000;

@@ -1,5 +1,5 @@
-import type { Completion } from "../src/protocol";
-import { element, post } from "./dom";
+import type { Completion } from "../../src/shared/protocol";
+import { element, post } from "../dom";
 
 /** The list that completes `@file` and `/command` in the prompt. */
 export class Completions {

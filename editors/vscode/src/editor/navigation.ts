@@ -3,7 +3,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import * as vscode from "vscode";
 import { LSPErrorCodes, type Position, ResponseError } from "vscode-languageclient/node";
-import type { Client } from "./client";
+import type { Client } from "../server/client";
 
 // Opening a file may be what starts its language server.
 const STARTUP_MS = 3000;

@@ -1,6 +1,6 @@
 import * as vscode from "vscode";
-import { CHAT_EVENTS, type ChatEvent, type Message, type Transcript } from "./protocol";
-import { describe, type Server } from "./server";
+import { CHAT_EVENTS, type ChatEvent, type Message, type Transcript } from "../shared/protocol";
+import { describe, type Server } from "../server/server";
 
 const LAST_SESSION = "sessionId";
 

@@ -1,8 +1,8 @@
 import * as vscode from "vscode";
-import { acceptLabel, choosableHunks } from "./labels";
-import type { OpenApproval } from "./messages";
-import type { Hunk } from "./protocol";
-import type { Requests } from "./requests";
+import { acceptLabel, choosableHunks } from "../shared/labels";
+import type { OpenApproval } from "../shared/messages";
+import type { Hunk } from "../shared/protocol";
+import type { Requests } from "../chat/requests";
 
 const BEFORE = "chimera-current";
 const AFTER = "chimera-proposed";

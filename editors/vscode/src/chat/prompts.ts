@@ -1,8 +1,8 @@
 /** The commands that start a turn from the editor. */
 
 import * as vscode from "vscode";
-import { attach, currentContext, currentContextLabel, fileEditor } from "./context";
-import type { Server } from "./server";
+import { attach, currentContext, currentContextLabel, fileEditor } from "../editor/context";
+import type { Server } from "../server/server";
 
 function requireEditor(): vscode.TextEditor {
   const editor = fileEditor();

@@ -1,6 +1,6 @@
-import { visible } from "../src/labels";
-import type { ChatEvent, ToolStatus } from "../src/protocol";
-import { block, element } from "./dom";
+import { visible } from "../../src/shared/labels";
+import type { ChatEvent, ToolStatus } from "../../src/shared/protocol";
+import { block, element } from "../dom";
 
 const LIVE_OUTPUT_CHARS = 8000;
 const OUTCOMES = { ok: "", error: "failed", denied: "denied", cancelled: "stopped" };
