@@ -47,8 +47,8 @@ export function registerCommands(
     },
 
     goToRequest: () => chat.focus("request"),
-    accept: (uri) => answerDiff(uri, { approved: true }),
-    alwaysAllow: (uri) => answerDiff(uri, { approved: true, remember: true }),
+    accept: (uri) => answerDiff(uri, { option: "allow" }),
+    alwaysAllow: (uri) => answerDiff(uri, { option: "always" }),
     reject: async (uri) => {
       const approval = approvalAt(uri);
       if (!approval) return;
@@ -58,7 +58,7 @@ export function registerCommands(
         ignoreFocusOut: true,
       });
       if (reason === undefined) return;
-      await requests.respond(approval.requestId, { approved: false, reason });
+      await requests.respond(approval.requestId, { option: "deny", reason });
     },
     toggleHunk: (uri, given) => {
       const approval = approvalAt(uri);

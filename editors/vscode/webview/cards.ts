@@ -17,7 +17,7 @@ export class Cards {
 
   constructor(private readonly returnFocus: () => void) {}
 
-  /** Shows the oldest request. One at a time, so that no button moves under the pointer. */
+  /** Shows the first request. One at a time, so that no button moves under the pointer. */
   update([request, ...others]: OpenRequest[]): void {
     if (request?.requestId !== this.shown?.requestId) {
       const hadFocus = document.hasFocus() && this.node.contains(document.activeElement);
@@ -50,7 +50,7 @@ function createCard(request: OpenRequest): HTMLFieldSetElement {
 type Parts = [body: HTMLElement, actions: HTMLElement[]];
 
 function approvalParts(approval: OpenApproval, respond: (answer: Answer) => void): Parts {
-  const { requestId, command, changes, rules, unsavedFiles } = approval;
+  const { requestId, command, changes, options, unsavedFiles } = approval;
   const isEdit = changes.length > 0;
   const detail = command ?? (isEdit ? "" : describeArguments(approval.toolArgs));
   const body = block(
@@ -62,19 +62,12 @@ function approvalParts(approval: OpenApproval, respond: (answer: Answer) => void
     unsavedFiles.length > 0 &&
       block("notice warning", `It will not see the unsaved edits in ${unsavedFiles.join(", ")}.`),
     block("why", approval.reason),
-    rules.length > 0 &&
-      block("why", "“Always allow” remembers ", element("code", {}, rules.join(", "))),
+    ...options.map(({ title, detail }) => detail && block("why", `${title}: ${detail}`)),
   );
-  const refuse = (): void => respond({ approved: false, reason: reason.value });
-  const reason = textInput(`Or say why not, then Enter`, refuse);
-  const buttons = block(
-    "buttons",
-    button("", () => respond({ approved: true }), "primary accept"),
-    rules.length > 0 &&
-      button("Always allow", () => respond({ approved: true, remember: true }), "always"),
-    button(isEdit ? "Reject" : "Deny", refuse),
-  );
-  return [body, [buttons, reason]];
+  const choose = (option: string): void => respond({ option, reason: reason.value });
+  const reason = textInput(`Or say why not, then Enter`, () => choose("deny"));
+  const buttons = options.map(({ id, title }) => button(title, () => choose(id), id));
+  return [body, [block("buttons", ...buttons), reason]];
 }
 
 function headingOf({ command, changes, title, toolName }: OpenApproval): string {
@@ -123,10 +116,10 @@ function counts(hunks: Hunk[]): HTMLElement {
 function showChoice(card: HTMLElement, approval: OpenApproval): void {
   const boxes = [...card.querySelectorAll<HTMLInputElement>(".hunk input")];
   for (const box of boxes) box.checked = !approval.rejected.includes(Number(box.value));
-  for (const yes of card.querySelectorAll<HTMLButtonElement>(".accept, .always")) {
+  for (const yes of card.querySelectorAll<HTMLButtonElement>(".buttons > :not(.deny)")) {
     yes.disabled = boxes.length > 0 && boxes.every((box) => !box.checked);
   }
-  card.querySelector(".accept")?.replaceChildren(acceptLabel(approval));
+  card.querySelector(".allow")?.replaceChildren(acceptLabel(approval));
 }
 
 function questionParts(

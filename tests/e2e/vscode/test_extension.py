@@ -44,7 +44,7 @@ def test_a_whole_job_from_prompt_to_resume(window, model):
     expect(window.diff).to_contain_text("eleventh")
     expect(window.chat.locator(".usage")).to_contain_text("cost unknown")
     window.diff.get_by_role("button", name="Reject change 2").click()
-    window.button("Accept 1 of 2").click()
+    window.button("Allow 1 of 2").click()
     window.wait_for_file("job.txt", LINES.replace("line 2\n", "second\n"))
     expect(window.diff).to_have_count(0)
     expect(window.tab("job.txt")).not_to_have_class(DIRTY)
@@ -79,6 +79,7 @@ def test_a_whole_job_from_prompt_to_resume(window, model):
     window.pick("Reword the job")
     expect(window.transcript).to_contain_text("All done.")
     expect(window.transcript.locator(".tool")).to_have_count(4)
+    expect(window.transcript.locator(".tool.denied")).to_contain_text("touch never.txt")
     model.script(say("I remember."))
     window.send("Do you remember?")
     window.finishes_with("I remember.")
@@ -124,7 +125,7 @@ def test_an_approval_leaves_the_keyboard_with_someone_typing(window, model):
     edit.hold.set()
 
     expect(window.diff).to_contain_text("final")
-    expect(window.button("Accept")).to_be_enabled()
+    expect(window.button("Allow")).to_be_enabled()
     window.keyboard.type("y 1\na")
     expect(window.editor("typed.txt")).to_have_class(FOCUSED)
     expect(window.editor("typed.txt")).to_contain_text(re.compile(r"mine\sy\s1a"))
@@ -132,11 +133,11 @@ def test_an_approval_leaves_the_keyboard_with_someone_typing(window, model):
     assert len(model.requests) == 1
 
     # That diff was made against older text, so accepting it writes nothing.
-    window.button("Accept").click()
+    window.button("Allow").click()
     until(lambda: len(model.requests) == 3, "the model to read again")
     assert "Read it again" in model.results()[0]
     expect(window.diff).to_contain_text(re.compile(r"mine\sy\s1"))
-    window.button("Accept").click()
+    window.button("Allow").click()
     window.finishes_with("Edited.")
     expect(window.editor("typed.txt")).to_contain_text(re.compile(r"firstfinalmine\sy\s1a"))
     expect(window.tab("typed.txt")).to_have_class(DIRTY)
@@ -150,7 +151,7 @@ def test_keys_in_the_chat_approve_only_on_purpose(window, model):
     window.keyboard.type("also ")
     write.hold.set()
     expect(window.diff).to_contain_text("made")
-    expect(window.button("Accept")).to_be_enabled()
+    expect(window.button("Allow")).to_be_enabled()
     window.keyboard.type("y this\n")
     expect(window.chat.locator(".queued")).to_have_text("Queued: also y this")
     window.keyboard.press("Control+Alt+w")
@@ -166,7 +167,7 @@ def test_keys_in_the_chat_approve_only_on_purpose(window, model):
     assert "also y this" in last_prompt(model)
     assert not (window.project / "new.txt").exists()
 
-    expect(window.button("Accept")).to_be_enabled()
+    expect(window.button("Allow")).to_be_enabled()
     window.diff.locator(".editor.modified").click()
     window.keyboard.press("Control+Alt+y")
     window.wait_for_file("new.txt", "made\n")

@@ -83,7 +83,6 @@ def test_a_plugins_hook_message_command_and_reload(window, model):
     window.finishes_with("It waves back.")
 
 
-# Last, because the mode that it picks stays for as long as the window does.
 def test_a_dead_server_is_replaced_and_the_session_goes_on(window, model):
     window.button("ask mode").click()
     window.pick("accept-edits")
@@ -106,3 +105,5 @@ def test_a_dead_server_is_replaced_and_the_session_goes_on(window, model):
     assert not (window.project / "late.txt").exists()
     window.restart()
     expect(window.status).to_contain_text("accept-edits")
+    window.new_session()
+    expect(window.status).to_contain_text("scripted · ask")

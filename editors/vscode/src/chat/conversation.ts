@@ -1,5 +1,5 @@
 import * as vscode from "vscode";
-import { CHAT_EVENTS, type ChatEvent, type Message, type Transcript } from "../shared/protocol";
+import { CHAT_EVENTS, type ChatEvent, type Transcript } from "../shared/protocol";
 import { describe, type Server } from "../server/server";
 
 const LAST_SESSION = "sessionId";
@@ -72,10 +72,10 @@ export class Conversation {
     }
   }
 
-  private show({ sessionId, messages = [], todos = [] }: Transcript): void {
+  private show({ sessionId, events = [], todos = [] }: Transcript): void {
     this.sessionId = sessionId;
     void this.memory.update(LAST_SESSION, sessionId);
-    this.events = [...messages.flatMap(asEvents), { type: "todoUpdate", items: todos }];
+    this.events = [...events, { type: "todoUpdate", items: todos }];
     this.emitter.fire({ events: this.events, replace: true });
   }
 
@@ -90,26 +90,5 @@ export class Conversation {
       this.events.push({ ...event });
     }
     this.emitter.fire({ events: [event] });
-  }
-}
-
-function asEvents(message: Message): ChatEvent[] {
-  switch (message.role) {
-    case "user":
-      return [{ type: "promptJoined", prompt: message.content }];
-    case "note":
-      return [{ type: "notice", text: message.content, level: "info" }];
-    case "tool": {
-      const status = message.isError ? "error" : "ok";
-      return [{ type: "toolEnd", callId: message.toolCallId, status, result: message.content }];
-    }
-    case "assistant":
-      return [
-        { type: "stepBegin" },
-        { type: "textDelta", text: message.content },
-        ...message.toolCalls.map(({ id, name, arguments: toolArgs, title }): ChatEvent => {
-          return { type: "toolBegin", callId: id, toolName: name, toolArgs, title };
-        }),
-      ];
   }
 }

@@ -2,13 +2,6 @@ import * as vscode from "vscode";
 import type { Conversation } from "./conversation";
 import { describe, type Server } from "../server/server";
 
-const MODES = {
-  ask: "Edits and commands ask first",
-  "accept-edits": "Edits in the workspace are free; commands ask",
-  plan: "Nothing is changed",
-  auto: "Only your rules and hooks stand in the way",
-};
-
 async function pick<Item extends vscode.QuickPickItem>(
   items: Item[],
   title: string,
@@ -49,16 +42,16 @@ export async function deleteSession(server: Server, conversation: Conversation):
 }
 
 export async function pickMode(server: Server): Promise<void> {
-  const items = Object.entries(MODES).map(([label, detail]) => {
+  const items = (server.status?.modes ?? []).map(({ id: label, description: detail }) => {
     return { label, detail, description: label === server.status?.mode ? "current" : "" };
   });
-  const mode = await pick(items, "What may the agent do without asking?");
+  const mode = await pick(items, "What may the agent do without asking, in this session?");
   if (mode) await server.choose("mode", mode.label);
 }
 
 export async function pickModel(server: Server): Promise<void> {
   const other: vscode.QuickPickItem = { label: "Type a model's name…", alwaysShow: true };
-  const items = server.execute<string[]>("models").then(
+  const items = server.execute<string[]>("models", server.inView).then(
     (names) => [
       ...names.map((label) => ({
         label,
@@ -68,7 +61,7 @@ export async function pickModel(server: Server): Promise<void> {
     ],
     (error: unknown) => [Object.assign(other, { detail: describe(error) })],
   );
-  const title = "Choose a model for this window";
+  const title = "Choose a model for this session";
   const chosen = await vscode.window.showQuickPick<vscode.QuickPickItem>(items, { title });
   const model = chosen === other ? await vscode.window.showInputBox({ title }) : chosen?.label;
   if (model) await server.choose("model", model);

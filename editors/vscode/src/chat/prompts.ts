@@ -44,9 +44,8 @@ export async function fix(server: Server): Promise<void> {
         range.start.line <= selection.end.line && selection.start.line <= range.end.line,
     );
   if (problems.length === 0) throw new Error("No problem is reported on this line.");
-  const path = vscode.workspace.asRelativePath(document.uri);
-  const list = problems.map(({ range, message }) => `- line ${range.start.line + 1}: ${message}`);
-  await ask(server, [`Fix this in ${path}:`, ...list].join("\n"));
+  const diagnostics = problems.map(({ range, message }) => ({ line: range.start.line, message }));
+  await server.execute("run", { intent: "fix", diagnostics, context: currentContext() });
 }
 
 /** Reviews the current file, or the uncommitted changes. */

@@ -6,7 +6,7 @@ import type { Server } from "../server/server";
 
 /** The open approvals and questions, which the chat and the diff view both show. */
 export class Requests {
-  private readonly open = new Map<string, OpenRequest>();
+  all: OpenRequest[] = [];
   private readonly changed = new vscode.EventEmitter<void>();
   private readonly arrived = new vscode.EventEmitter<OpenRequest>();
   readonly onChange = this.changed.event;
@@ -19,23 +19,19 @@ export class Requests {
       });
       client.onNotification("chimera/userQuestion", (question: Question) => this.add(question));
       client.onNotification("chimera/requestResolved", ({ requestId }: { requestId: string }) => {
-        this.open.delete(requestId);
+        this.all = this.all.filter((open) => open.requestId !== requestId);
         this.changed.fire();
       });
     });
     server.onChange(() => {
-      if (server.state.kind === "running" || this.open.size === 0) return;
-      this.open.clear();
+      if (server.state.kind === "running" || this.all.length === 0) return;
+      this.all = [];
       this.changed.fire();
     });
   }
 
-  get all(): OpenRequest[] {
-    return [...this.open.values()];
-  }
-
   approval(requestId: string): OpenApproval | undefined {
-    const request = this.open.get(requestId);
+    const request = this.all.find((open) => open.requestId === requestId);
     return request && "changes" in request ? request : undefined;
   }
 
@@ -50,16 +46,16 @@ export class Requests {
   async respond(requestId: string, answer: Answer): Promise<void> {
     const approval = this.approval(requestId);
     let partial = {};
-    if (answer.approved && approval?.rejected.length) {
+    if (answer.option !== "deny" && approval?.rejected.length) {
       const indexes = choosableHunks(approval).map((hunk) => hunk.index);
       const hunks = indexes.filter((index) => !approval.rejected.includes(index));
-      partial = hunks.length > 0 ? { hunks } : { approved: false, remember: false };
+      partial = hunks.length > 0 ? { hunks } : { option: "deny" };
     }
     await this.server.execute("respond", { requestId, ...answer, ...partial });
   }
 
   private add(request: OpenRequest): void {
-    this.open.set(request.requestId, request);
+    this.all.splice(request.position, 0, request);
     this.changed.fire();
     this.arrived.fire(request);
   }

@@ -81,9 +81,14 @@ export class Server {
     return this.send(name, argument);
   }
 
-  /** Overrides a setting until the window closes. */
+  /** Names the session in view, as a command's argument. */
+  get inView(): { sessionId?: string } {
+    return { sessionId: this.status?.sessionId ?? undefined };
+  }
+
+  /** Overrides a setting for the session in view. */
   async choose(key: Choice, value: string): Promise<void> {
-    await this.execute("configure", { [key]: value });
+    await this.execute("configure", { ...this.inView, [key]: value });
     this.picked.add(key);
   }
 
@@ -139,13 +144,13 @@ export class Server {
     });
   }
 
-  /** Gives a new server these choices of the last one's. */
+  /** Gives the session in view these choices again, on a new server. */
   private async carryOver(kept: ReadonlySet<Choice>): Promise<void> {
     const [before, now] = [this.status, await this.send<Status>("status")];
     for (const key of kept) {
       const fits = key === "mode" || before?.provider === now.provider;
       if (fits && before?.[key] && before[key] !== now[key]) {
-        await this.send("configure", { [key]: before[key] });
+        await this.send("configure", { sessionId: now.sessionId, [key]: before[key] });
       }
     }
   }
@@ -154,6 +159,7 @@ export class Server {
     const client = new Client(child, this.log, (error) => this.notice(describe(error), "error"));
     client.onNotification("chimera/statusChanged", (status: Status) => {
       if (this.state.kind !== "running") return;
+      if (status.sessionId !== this.status?.sessionId) this.picked.clear();
       this.status = status;
       this.changed.fire();
     });

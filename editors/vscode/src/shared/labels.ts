@@ -20,11 +20,10 @@ export function choosableHunks({ changes }: OpenApproval): Hunk[] {
 }
 
 export function acceptLabel(approval: OpenApproval): string {
-  if (approval.changes.length === 0) return "Allow";
   const total = choosableHunks(approval).length;
-  if (total === 0) return "Accept";
+  if (total === 0) return "Allow";
   const left = total - approval.rejected.length;
-  return left === total ? "Accept all" : `Accept ${left} of ${total}`;
+  return left === total ? "Allow all" : `Allow ${left} of ${total}`;
 }
 
 // Control codes, and the invisible characters that can hide or reorder what is read.

@@ -5,6 +5,7 @@ export interface Status {
   provider: string | null;
   model: string | null;
   mode: string;
+  modes: { id: string; description: string }[];
   contextTokens: number;
   maxTokens: number;
   totalCost: number;
@@ -83,18 +84,20 @@ export interface Change {
 
 export interface Approval {
   requestId: string;
+  position: number;
+  options: { id: string; title: string; detail?: string }[];
   toolName: string;
   toolArgs: Record<string, unknown>;
   title: string;
   reason: string;
   command: string | null;
   changes: Change[];
-  rules: string[];
   unsavedFiles: string[];
 }
 
 export interface Question {
   requestId: string;
+  position: number;
   question: string;
   choices: string[] | null;
   kind: "question" | "trust" | "plan";
@@ -102,24 +105,14 @@ export interface Question {
 }
 
 export interface Answer {
-  approved?: boolean;
+  option?: string;
   reason?: string;
-  remember?: boolean;
   answer?: string;
 }
 
-export type Message =
-  | { role: "user" | "note"; content: string }
-  | {
-      role: "assistant";
-      content: string;
-      toolCalls: { id: string; name: string; arguments: Record<string, unknown>; title: string }[];
-    }
-  | { role: "tool"; content: string; toolCallId: string; isError: boolean };
-
 export interface Transcript {
   sessionId: string;
-  messages?: Message[];
+  events?: ChatEvent[];
   todos?: Todo[];
 }
 
