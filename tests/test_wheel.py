@@ -5,11 +5,13 @@ import os
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
 
 from tests.cli.command_line import run_program, write_settings
+from tests.e2e.vscode.installation import write_program
 from tests.support.programs import require
 from tests.support.scripted_model import call, say
 
@@ -48,8 +50,13 @@ def git_url(folder):
     return f"git+{clone.as_uri()}"
 
 
-@pytest.mark.parametrize("source", [built_wheel, git_url])
-def test_a_fresh_install_does_the_main_job(source, tmp_path, home, project, model):
+@pytest.mark.parametrize(("source", "npm_works"), [(built_wheel, True), (git_url, False)])
+def test_a_fresh_install_does_the_main_job(
+    source, npm_works, tmp_path, home, project, model, monkeypatch
+):
+    require("npm", "Node.js")
+    if not npm_works:
+        put_failing_npm_on_path(tmp_path, monkeypatch)
     environment = tmp_path / "environment"
     succeed(sys.executable, "-m", "venv", "--without-pip", environment)
     pip = [sys.executable, "-m", "pip", "--python", environment / "bin/python"]
@@ -64,7 +71,18 @@ def test_a_fresh_install_does_the_main_job(source, tmp_path, home, project, mode
         return done.stdout
 
     (package,) = environment.glob("lib/*/site-packages/chimera_lsp")
-    assert_holds_the_project(package)
+    assert_holds_the_project(package, {"editors/vscode/prebuilt.vsix"} if npm_works else set())
+    if npm_works:
+        without_node = variables | {"PATH": str(environment / "bin")}
+        done = run_program(
+            [environment / "bin/chimera-lsp", "setup", "vscode"], project, env=without_node
+        )
+        assert done.returncode == 0, done.stderr
+        with zipfile.ZipFile(home / "data" / "chimera-lsp.vsix") as extension:
+            assert extension.read("extension/dist/extension.js")
+            assert str(environment) in extension.read("extension/server-command.json").decode()
+    else:
+        assert (tmp_path / "npm-ran").exists()
 
     (project / "maths.py").write_text("print(2 - 3)\n")
     model.script(
@@ -85,6 +103,19 @@ def test_a_fresh_install_does_the_main_job(source, tmp_path, home, project, mode
     assert output == "Hello from the installed server."
 
 
+def test_an_editable_install_runs_no_npm(tmp_path, monkeypatch):
+    put_failing_npm_on_path(tmp_path, monkeypatch)
+    prefix = ["--no-deps", "--ignore-installed", "--prefix", tmp_path / "prefix"]
+    succeed(sys.executable, "-m", "pip", "install", *prefix, "--editable", ROOT)
+    assert list((tmp_path / "prefix").rglob("chimera-lsp"))
+    assert not (tmp_path / "npm-ran").exists()
+
+
+def put_failing_npm_on_path(folder, monkeypatch):
+    write_program(folder / "programs" / "npm", f"touch '{folder}/npm-ran'; exit 1")
+    monkeypatch.setenv("PATH", str(folder / "programs"), prepend=os.pathsep)
+
+
 ASK_IN_NEOVIM = """
 require("chimera").ask("Hello", { on_done = function(problem, result)
   vim.schedule(function() vim.cmd("qa!") end)
@@ -94,7 +125,7 @@ end })
 """
 
 
-def assert_holds_the_project(package):
+def assert_holds_the_project(package, built):
     """All of the package and of the editors' clients, and nothing that a build left behind."""
     installed = {
         str(path.relative_to(package.parent)).replace("chimera_lsp/_editors/", "editors/")
@@ -103,4 +134,4 @@ def assert_holds_the_project(package):
     }
     assert {"editors/vscode/package-lock.json", "editors/helix/languages.toml"} <= installed
     assert not [name for name in installed if "node_modules" in name]
-    assert installed == project_files("chimera_lsp", "editors")
+    assert installed == project_files("chimera_lsp", "editors") | built

@@ -1,9 +1,10 @@
-"""Builds the VS Code extension from its sources and installs it."""
+"""Installs the VS Code extension: the one that the wheel carries, or else one built here."""
 
 import json
 import shutil
 import subprocess
 import tempfile
+import zipfile
 from pathlib import Path
 
 from chimera_lsp._system.folders import data_folder, make_private_folder
@@ -12,6 +13,8 @@ from chimera_lsp._values.errors import ChimeraError
 _EDITORS = ("code", "codium", "code-insiders", "cursor", "code-server")
 _EXTENSION_ID = "chimera-lsp.chimera-lsp"
 _PACKAGE = "chimera-lsp.vsix"
+_PREBUILT = "prebuilt.vsix"
+_SERVER_COMMAND = "extension/server-command.json"
 _OLDEST_NODE = 20
 _STEP_SECONDS = 600
 _LIST_SECONDS = 60
@@ -19,7 +22,7 @@ _LAST_LINES = 15
 
 
 def setup_vscode(source: Path, server_command: list[str]) -> None:
-    package = _build(source, server_command)
+    package = _package(source, server_command)
     editor = _editor()
     if editor is None:
         print(f"None of {', '.join(_EDITORS)} is on PATH, so the extension is not installed yet.")
@@ -50,27 +53,37 @@ def _editor() -> str | None:
     return next(filter(None, map(shutil.which, _EDITORS)), None)
 
 
-def _build(source: Path, server_command: list[str]) -> Path:
-    _require_node()
-    package = data_folder() / _PACKAGE
-    print("Building the extension with npm", flush=True)
+def _package(source: Path, server_command: list[str]) -> Path:
+    package, prebuilt = data_folder() / _PACKAGE, source / _PREBUILT
     try:
         with tempfile.TemporaryDirectory(prefix="chimera-lsp-vscode-") as scratch:
-            build = Path(scratch, "extension")
-            leftovers = shutil.ignore_patterns("node_modules", "dist", "*.vsix")
-            shutil.copytree(source, build, ignore=leftovers, copy_function=shutil.copyfile)
-            (build / "server-command.json").write_text(json.dumps(server_command), "utf-8")
-            _run(
-                ["npm", "ci", "--omit=dev", "--ignore-scripts", "--no-audit", "--no-fund"],
-                build,
-                fix="Check that npm can reach its registry, then run this again.",
-            )
-            _run(["npm", "run", "package"], build, fix="Reinstall chimera-lsp and run this again.")
+            built = prebuilt if prebuilt.is_file() else _build(source, Path(scratch, "extension"))
             make_private_folder(package.parent)
-            shutil.copyfile(build / _PACKAGE, package)
-    except OSError as error:
-        raise ChimeraError(f"The extension could not be built: {error}") from error
+            _copy_with_command(built, package, server_command)
+    except (OSError, zipfile.BadZipFile) as error:
+        raise ChimeraError(f"The extension could not be prepared: {error}") from error
     return package
+
+
+def _copy_with_command(built: Path, package: Path, server_command: list[str]) -> None:
+    with zipfile.ZipFile(built) as original, zipfile.ZipFile(package, "w") as copy:
+        for entry in original.infolist():
+            is_command = entry.filename == _SERVER_COMMAND
+            copy.writestr(entry, json.dumps(server_command) if is_command else original.read(entry))
+
+
+def _build(source: Path, build: Path) -> Path:
+    _require_node()
+    print("Building the extension with npm", flush=True)
+    leftovers = shutil.ignore_patterns("node_modules", "dist", "*.vsix")
+    shutil.copytree(source, build, ignore=leftovers, copy_function=shutil.copyfile)
+    _run(
+        ["npm", "ci", "--omit=dev", "--ignore-scripts", "--no-audit", "--no-fund"],
+        build,
+        fix="Check that npm can reach its registry, then run this again.",
+    )
+    _run(["npm", "run", "package"], build, fix="Reinstall chimera-lsp and run this again.")
+    return build / _PACKAGE
 
 
 def _require_node() -> None:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import zipfile
 from unittest import mock
 
@@ -64,14 +63,19 @@ def test_a_build_that_cannot_work_names_the_cause(programs, version, message):
         setup_vscode(SOURCE, ["chimera-lsp"])
 
 
-def test_with_no_editor_it_says_where_the_package_is(programs, home, capsys):
-    write_program(programs / "node", "echo v20.0.0")
-    copy = shutil.which("cp", path=os.defpath)
-    write_program(programs / "npm", f"{copy} server-command.json chimera-lsp.vsix")
-    setup_vscode(SOURCE, ["/some where/python", "-m", "chimera_lsp"])
-    package = home / "data" / "chimera-lsp.vsix"
-    assert str(package) in capsys.readouterr().out
-    assert json.loads(package.read_text()) == ["/some where/python", "-m", "chimera_lsp"]
+def test_a_built_extension_needs_no_node_and_with_no_editor_it_says_where_it_is(
+    programs, home, tmp_path, capsys
+):
+    with zipfile.ZipFile(tmp_path / "prebuilt.vsix", "w") as built:
+        built.writestr("extension/server-command.json", '["chimera-lsp"]')
+        built.writestr("extension/dist/extension.js", "the code")
+    command = ["/some where/python", "-m", "chimera_lsp"]
+    setup_vscode(tmp_path, command)
+    path = home / "data" / "chimera-lsp.vsix"
+    assert str(path) in capsys.readouterr().out
+    with zipfile.ZipFile(path) as package:
+        assert json.loads(package.read("extension/server-command.json")) == command
+        assert package.read("extension/dist/extension.js") == b"the code"
 
 
 def test_the_settings_are_the_servers_and_no_workspace_can_set_them():
