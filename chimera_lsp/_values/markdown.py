@@ -8,3 +8,10 @@ def fenced(text: str, language: str = "") -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
     body = text.removesuffix("\n")
     return f"{fence}{language}\n{body}\n{fence}"
+
+
+def code(text: str) -> str:
+    """A span of code that nothing in the text can close."""
+    text = text.replace("\n", " ")
+    ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"

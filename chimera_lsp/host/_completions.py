@@ -1,34 +1,78 @@
 """Completes an @path or a /command in a prompt."""
 
+import heapq
+import re
+import sys
+import time
+from collections.abc import Iterable
+
 from chimera_lsp._system.threads import in_thread
 from chimera_lsp._values.errors import ArgumentError
 from chimera_lsp.host.projects._project import Project
-from chimera_lsp.host.slash._commands import slash_commands
+from chimera_lsp.host.slash._catalog import slash_commands
 
 _MOST_COMPLETIONS = 50
-_FILES_COMPLETED_FROM = 50_000
+_LONGEST_TYPED = 300
+_SECONDS_TO_TYPE_ON = 5
 
 
-async def completions(project: Project, prefix: str) -> list[dict[str, str]]:
-    sigil, typed = prefix[:1], prefix[1:].casefold()
-    if sigil == "/":
-        commands = await slash_commands(project)
-        names = _best_matches(typed, list(commands))
-        return [{"text": f"/{name}", "detail": commands[name].description} for name in names]
-    if sigil != "@":
-        raise ArgumentError("'prefix' must begin with @ or /.")
-    found = await project.env.list_files(
-        project.root, None, hides=lambda path: False, limit=_FILES_COMPLETED_FROM
-    )
-    paths = await in_thread(_best_matches, typed.strip('"'), found.lines)
-    return [{"text": f'@"{path}"' if " " in path else f"@{path}", "detail": ""} for path in paths]
+class Completions:
+    def __init__(self) -> None:
+        self._latest: tuple[Project, str, list[str], float] | None = None
+        """What was typed, all that it matched, and when. One more letter can only narrow that."""
+
+    async def of(self, project: Project, prefix: str) -> list[dict[str, str]]:
+        sigil, typed = prefix[:1], prefix[1 : _LONGEST_TYPED + 1].casefold().strip('"')
+        if sigil == "/":
+            commands = await slash_commands(project)
+            names = _best(typed, _matching(typed, commands))
+            return [{"text": f"/{name}", "detail": commands[name].description} for name in names]
+        if sigil != "@":
+            raise ArgumentError("'prefix' must begin with @ or /.")
+        matches = await in_thread(_matching, typed, await self._candidates(project, typed))
+        self._latest = project, typed, matches, time.monotonic()
+        paths = await in_thread(_best, typed, matches)
+        return [
+            {"text": f'@"{path}"' if " " in path else f"@{path}", "detail": ""} for path in paths
+        ]
+
+    async def _candidates(self, project: Project, typed: str) -> list[str]:
+        if self._latest:
+            known, earlier, matches, moment = self._latest
+            goes_on = known is project and typed != earlier and typed.startswith(earlier)
+            if goes_on and time.monotonic() < moment + _SECONDS_TO_TYPE_ON:
+                return matches
+        found = await project.env.list_files(
+            project.root, None, hides=lambda path: False, limit=sys.maxsize
+        )
+        return await in_thread(_with_folders, found.lines)
 
 
-def _best_matches(typed: str, names: list[str]) -> list[str]:
-    def rank(name: str) -> tuple[bool, bool, int]:
+def _with_folders(files: list[str]) -> list[str]:
+    folders: set[str] = set()
+    for name in files:
+        while (name := name.rpartition("/")[0]) and name not in folders:
+            folders.add(name)
+    return [*files, *(f"{folder}/" for folder in folders)]
+
+
+def _letters_of(typed: str) -> re.Pattern[str]:
+    """Matches a name that holds these letters in this order, and never backtracks."""
+    return re.compile("".join(f"[^{letter}]*+{letter}" for letter in map(re.escape, typed)))
+
+
+def _matching(typed: str, names: Iterable[str]) -> list[str]:
+    holds = _letters_of(typed).match
+    return [name for name in names if holds(name.casefold())]
+
+
+def _best(typed: str, matches: list[str]) -> list[str]:
+    holds = _letters_of(typed).match
+
+    def rank(name: str) -> tuple[bool, bool, bool, bool, int, str]:
         folded = name.casefold()
-        base = folded.rpartition("/")[2]
-        return not folded.startswith(typed), not base.startswith(typed), len(name)
+        base = folded.removesuffix("/").rpartition("/")[2]
+        begins = folded.startswith(typed), base.startswith(typed)
+        return not begins[0], not begins[1], typed not in folded, not holds(base), len(name), name
 
-    matches = (name for name in names if typed in name.casefold())
-    return sorted(matches, key=rank)[:_MOST_COMPLETIONS]
+    return heapq.nsmallest(_MOST_COMPLETIONS, matches, key=rank)

@@ -21,6 +21,10 @@ class Front(Protocol):
     def folders(self) -> Sequence[Path]:
         """The workspace's folders, as real paths. Tell `Host.projects` of a change."""
 
+    @property
+    def takes_batches(self) -> bool:
+        """Whether one approval may hold changes to several files."""
+
     def backend(self, workdir: Path) -> Backend:
         """Files as the user sees them, and a shell."""
 

@@ -10,6 +10,7 @@ import anyio
 from chimera_lsp._system.threads import in_thread
 from chimera_lsp._values.errors import ArgumentError, ChimeraError
 from chimera_lsp.hooks.emitter import HookEmitter, set_global_emitter
+from chimera_lsp.host._completions import Completions
 from chimera_lsp.host._front import Front, Services
 from chimera_lsp.host._requests import Requests
 from chimera_lsp.host._settings import FrontSettings
@@ -17,6 +18,7 @@ from chimera_lsp.host._status import Status, status_of
 from chimera_lsp.host._tasks import Tasks
 from chimera_lsp.host.projects._project import Project
 from chimera_lsp.host.projects._projects import Projects
+from chimera_lsp.host.review._finding import Board
 from chimera_lsp.host.sessions._job import Job
 from chimera_lsp.host.sessions._plans import Plans
 from chimera_lsp.host.sessions._session import Session
@@ -40,6 +42,8 @@ class Host:
         """The session that a call means if it names none."""
         self.on_job: list[Callable[[Session, Job], None]] = []
         """Called when a job begins, and when it is done."""
+        self.board: Board | None = None
+        self.completions = Completions()
         self._plans = Plans(self.requests)
         self._published: Status | None = None
         self._is_stopping = False
@@ -104,16 +108,22 @@ class Host:
             session_id = stored[0].session_id if stored else None
         return self.find_session(session_id) if session_id else self.use_session(None)
 
-    async def list_sessions(self) -> list[SessionSummary]:
-        """Newest first."""
+    async def list_sessions(self, query: str = "") -> list[SessionSummary]:
+        """Those whose title and prompts hold every word of the query, newest first."""
         projects = self.projects.in_workspace()
-        summaries = [s for each in projects for s in await in_thread(each.sessions.list)]
+        summaries = [s for p in projects for s in await in_thread(p.sessions.list, query)]
         return sorted(summaries, key=lambda summary: summary.updated_at, reverse=True)
+
+    def state_of(self, session_id: str) -> str:
+        if self.requests.is_open_in(session_id):
+            return "waiting"
+        session = self.sessions.get(session_id)
+        return "working" if session and session.is_working else "idle"
 
     def switch_to(self, session: Session) -> None:
         left = self.current
         self._make_current(session)
-        if left and left is not session and not left.jobs:
+        if left and left is not session and not left.is_working:
             self._plans.withdraw(left)
             self.tasks.start(left.end, "switched")
         self._status_may_differ()

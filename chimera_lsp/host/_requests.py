@@ -23,6 +23,7 @@ from chimera_lsp.wire.types import (
 
 # What holds up a turn comes before what does not.
 _RANKS = {"plan": 1, "trust": 2}
+_HEADINGS = {"question": "Chimera asks", "plan": "The plan", "trust": "Trust this project?"}
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class OpenRequest:
     """An approval's answers, the safe one first."""
     label: Callable[[Path], str] = str
     """How its session names a file."""
+    session_title: str = ""
     position: int = 0
     """Its place among the open requests when it arrived."""
     presenting: anyio.CancelScope = field(init=False)
@@ -54,6 +56,20 @@ class OpenRequest:
     @property
     def rank(self) -> int:
         return _RANKS.get(self.request.kind, 0) if isinstance(self.request, UserQuestion) else 0
+
+    @property
+    def heading(self) -> str:
+        request = self.request
+        if isinstance(request, UserQuestion):
+            return _HEADINGS[request.kind]
+        assert isinstance(request, ApprovalRequest)
+        if request.command is not None:
+            return "Run this command?"
+        if len(request.changes) == 1:
+            return f"{request.changes[0].kind.capitalize()} {self.label(request.changes[0].path)}?"
+        if request.changes:
+            return f"Change these {len(request.changes)} files?"
+        return f"Use {request.tool_name}?"
 
     def option(self, option_id: str) -> Option:
         options = {option.id: option for option in self.options}
@@ -90,10 +106,16 @@ class Requests:
             listener(entry)
 
     def offer(
-        self, question: UserQuestion, session_id: str | None, on_answer: Callable[[str], None]
+        self,
+        question: UserQuestion,
+        session_id: str | None,
+        on_answer: Callable[[str], None],
+        session_title: str = "",
     ) -> str:
         """Ask a question that holds nothing up. Returns its id, to withdraw it by."""
-        self.open(OpenRequest(question, session_id, lambda response: on_answer(response.answer)))
+        entry = OpenRequest(question, session_id, lambda response: on_answer(response.answer))
+        entry.session_title = session_title
+        self.open(entry)
         return question.request_id
 
     def is_open_in(self, session_id: str) -> bool:

@@ -20,7 +20,7 @@ class App:
         self.editor = Editor(client, documents)
         self.host = self.editor.host
         self.plain = PlainEditor(self.editor, attention)
-        self.findings = Findings(self.editor)
+        self.host.board = self.findings = Findings(self.editor)
         self._settings = EditorSettings(self.editor)
         self.host.on_job.append(self._follow)
 

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
+from chimera_lsp.agent._queue import UNSENT
 from chimera_lsp.host._host import Host
 from chimera_lsp.host._requests import OpenRequest
 from chimera_lsp.server.buffers._backend import BufferBackend
@@ -39,6 +40,12 @@ class Editor:
     def folders(self) -> Sequence[Path]:
         return self.client.folders
 
+    @property
+    def takes_batches(self) -> bool:
+        # With neither a chat nor prompts, every request is one of our own pages.
+        client = self.client
+        return "batch" in client.flags or not ("chat" in client.flags or client.shows_prompts)
+
     def backend(self, workdir: Path) -> BufferBackend:
         return BufferBackend(workdir, self.client, self.documents, self._copies)
 
@@ -47,6 +54,12 @@ class Editor:
 
     def send(self, message: WireMessage, session_id: str | None) -> None:
         client = self.client
+        if (
+            "queue" in client.flags
+            and isinstance(message, Notice)
+            and message.text.startswith(UNSENT)
+        ):
+            return  # Such a client puts the text back into its box.
         client.notify(*notification_of(message, session_id, self.documents.uri_of))
         if "chat" in client.flags:
             return

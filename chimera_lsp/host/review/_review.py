@@ -1,6 +1,8 @@
 """A review: a turn that can only read, and reports what it finds."""
 
 import copy
+import os
+import uuid
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +16,7 @@ from chimera_lsp.agent._conversation import Conversation
 from chimera_lsp.agent._run import Run, Setup
 from chimera_lsp.agent._turn import Turn
 from chimera_lsp.agent.prompt._attachments import Attachment, Prompt
+from chimera_lsp.env._backend import Backend
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.host.review._finding import Board, Finding
 from chimera_lsp.host.review._uncommitted import changed_files, diff_of
@@ -31,6 +34,7 @@ _INSTRUCTIONS = (
     "security holes, lost data. Leave matters of taste alone. Call report_finding once for each "
     "fault, and for nothing else. Then sum up in one sentence."
 )
+NOTHING_TO_REVIEW = "There are no uncommitted changes to review."
 _MORE_CHANGES = "the uncommitted changes: those shown, and with read_changes those only named"
 
 
@@ -58,16 +62,22 @@ async def _read_changes(arguments: _Changes, context: ToolContext) -> Action:
     return Action("read", run, (path,))
 
 
+def subject_named(name: str | Path, env: Backend) -> Attachment:
+    return Attachment(env.resolve(name), named=env.workdir / os.path.expanduser(name))
+
+
 class Review:
     """Its conversation is not stored, so it never hides the session that undo or resume means."""
 
-    def __init__(self, session: Session, board: Board | None) -> None:
+    def __init__(self, session: Session, board: Board | None, *, is_guest: bool = False) -> None:
+        """A guest is shown in a session that goes on, so to hooks it has an id of its own."""
+        self._id = uuid.uuid4().hex[:12] if is_guest else session.id
         self.findings: list[Finding] = []
         self._session = session
         self._board = board
         self._subject: Path | None = None
         self._unplaced: dict[str, Finding] = {}
-        self._run = Run(Conversation(session.id), session.project.env, session.wire, self._setup)
+        self._run = Run(Conversation(self._id), session.project.env, session.wire, self._setup)
         reporter = define_tool("report_finding", "Report one fault.", _Report)(self._prepare)
         self._tools = {reporter.name: reporter}
 
@@ -92,7 +102,7 @@ class Review:
             if turn.end.status == "completed":
                 self._replace_earlier_findings()
             self._session.project.announce(
-                HookEvent.SESSION_END, session_id=self._session.id, reason="finished"
+                HookEvent.SESSION_END, session_id=self._id, reason="finished"
             )
 
         self._session.start(job, work)

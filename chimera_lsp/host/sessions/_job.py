@@ -18,6 +18,8 @@ class Job:
     done: asyncio.Event = field(default_factory=asyncio.Event)
     result: AgentResult | None = None
     is_awaited: bool = False
+    is_aside: bool = False
+    """Whether it is about the session, as /undo is, and no work in it."""
 
     async def wait(self) -> None:
         """A waiter that is cancelled cancels the job."""

@@ -16,9 +16,11 @@ class Plans:
         self._offers: dict[str, str] = {}
 
     def follow(self, session: Session, job: Job) -> None:
+        if job.is_aside:
+            return
         self.withdraw(session)
         has_plan = job.result is not None and job.result.success and job.result.output.strip()
-        is_planning = session.conversation.planning and not session.jobs
+        is_planning = session.conversation.planning and not session.is_working
         if has_plan and is_planning and session.settings.mode == "plan":
             self._offer(session, job.end.output)
 
@@ -33,4 +35,6 @@ class Plans:
 
         choices = [_KEEP_PLANNING, *_MODES]
         question = UserQuestion("Begin work on this plan?", choices, "plan", plan, timeout=None)
-        self._offers[session.id] = self._requests.offer(question, session.id, on_answer)
+        self._offers[session.id] = self._requests.offer(
+            question, session.id, on_answer, session.title()
+        )

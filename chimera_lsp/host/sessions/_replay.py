@@ -1,10 +1,15 @@
 """A stored conversation as its messages, and as the Wire messages that draw it again."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 from chimera_lsp.agent.calls._approval import title_of
+from chimera_lsp.host.sessions._recording import Recording
+from chimera_lsp.host.sessions._story import Story
 from chimera_lsp.sessions._format import Record
+from chimera_lsp.sessions._shown import ShownTurns
 from chimera_lsp.wire.types import (
     Notice,
     PromptJoined,
@@ -18,6 +23,7 @@ from chimera_lsp.wire.types import (
 )
 
 _COMPACTED = "The conversation was compacted here."
+_DROPPED = "This turn was dropped when the server stopped, unless it still runs in another editor."
 
 
 def turn_ids(records: list[Record]) -> list[str | None]:
@@ -67,34 +73,67 @@ def _message(record: Record, is_unsent: bool) -> dict[str, Any] | None:
     return None
 
 
-def events_of(records: list[Record]) -> Iterator[WireMessage]:
-    unsent, end = _unsent(records), None
-    for index, (record, turn) in enumerate(zip(records, turn_ids(records), strict=True)):
-        if turn and (end is None or end.turn_id != turn):
-            if end:
-                yield end
-            end = TurnEnd(turn)
-            yield TurnBegin(turn, record["typed"])
-            continue
+@dataclass
+class Replay:
+    past: list[WireMessage]
+    running: Recording | None
+
+    def messages(self) -> list[WireMessage]:
+        """All that has been sent up to this very moment. Live messages carry on from here."""
+        return self.past + (self.running.messages if self.running else [])
+
+
+def replay_of(records: list[Record], shown: ShownTurns, running: Recording | None) -> Replay:
+    """This blocks."""
+    unsent, turns = _unsent(records), turn_ids(records)
+    past: list[WireMessage] = []
+    for turn, places in groupby(range(len(records)), turns.__getitem__):
+        if turn and not (running and running.turn_id == turn):
+            own = [records[i] for i in places if records[i]["type"] != "queued" or i in unsent]
+            seen = shown.read(turn)
+            past += _completed(seen, own) if seen else _rebuilt(turn, own, shown.has(turn))
+    return Replay(past, running)
+
+
+def _completed(messages: list[WireMessage], records: list[Record]) -> list[WireMessage]:
+    """The messages, with what was left to the transcript to hold."""
+    arguments = {c["id"]: c["arguments"] for record in records for c in record.get("calls", ())}
+    results = {record["id"]: record["content"] for record in records if record["type"] == "tool"}
+    for message in messages:
+        if isinstance(message, ToolBegin):
+            message.tool_args = arguments.get(message.call_id, message.tool_args)
+        elif isinstance(message, ToolEnd):
+            message.result = results.get(message.call_id, message.result)
+    return messages
+
+
+def _rebuilt(turn: str, records: list[Record], has_ended: bool) -> list[WireMessage]:
+    """From the transcript alone, for a turn that a crash ended or an earlier release stored."""
+    first, *rest = records
+    messages: list[WireMessage] = [TurnBegin(turn, first["typed"])]
+    end = TurnEnd(turn)
+    if first.get("turn") and not has_ended:
+        end.status, end.error = "failed", _DROPPED
+    for record in rest:
         match record["type"]:
-            case "queued" if index in unsent:
-                yield Notice(f"Not sent to the model: {record['text']}", "warning")
+            case "queued":
+                messages.append(Notice(f"Not sent to the model: {record['text']}", "warning"))
             case "user":
-                yield PromptJoined(record["typed"])
-            case "assistant" if end:
+                messages.append(PromptJoined(record["typed"]))
+            case "assistant":
                 end.steps, end.output = end.steps + 1, record["content"] or end.output
-                yield StepBegin(end.steps)
-                if record["content"]:
-                    yield TextDelta(record["content"])
+                messages.append(StepBegin(end.steps))
+                messages += [TextDelta(record["content"])] if record["content"] else []
                 for call in record["calls"]:
                     name, arguments = call["name"], call["arguments"]
-                    yield ToolBegin(call["id"], name, arguments, title_of(name, arguments))
+                    title = title_of(name, arguments)
+                    messages.append(ToolBegin(call["id"], name, arguments, title))
             case "tool":
-                yield ToolEnd(record["id"], record["name"], _status(record), record["content"])
+                result = record["content"]
+                messages.append(ToolEnd(record["id"], record["name"], _status(record), result))
             case "compaction":
-                yield Notice(_COMPACTED)
-    if end:
-        yield end
+                messages.append(Notice(_COMPACTED))
+    return [*map(Story().told, messages), end]
 
 
 def _status(record: Record) -> Any:

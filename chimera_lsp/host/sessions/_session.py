@@ -14,18 +14,24 @@ from chimera_lsp.agent._conversation import Conversation
 from chimera_lsp.agent._run import Run, Setup
 from chimera_lsp.agent._turn import Turn
 from chimera_lsp.agent.prompt._attachments import Prompt
+from chimera_lsp.env._backend import Backend
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.host._front import Services
 from chimera_lsp.host._settings import OwnSettings
 from chimera_lsp.host.projects._project import Project
 from chimera_lsp.host.sessions._job import Job
 from chimera_lsp.host.sessions._options import options_for
+from chimera_lsp.host.sessions._recording import Recording
+from chimera_lsp.host.sessions._replay import Replay, replay_of
 from chimera_lsp.host.sessions._wire import FrontWire
 from chimera_lsp.sessions._format import Record
 from chimera_lsp.sessions._log import damaged
+from chimera_lsp.sessions._shown import ShownTurns
 from chimera_lsp.sessions._store import StoredSession
 from chimera_lsp.sessions._undo import Undone
 from chimera_lsp.settings._schema import PROVIDER_KEYS, Settings
+
+_RETRY = Prompt("Try again.", expansion="The last turn broke off. Go on from where it stopped.")
 
 
 class Session:
@@ -42,7 +48,11 @@ class Session:
         self.project = project
         self.own_settings = OwnSettings()
         self.wire = FrontWire(
-            services, self.id, project.env.label, lambda request: options_for(request, self)
+            services,
+            self.id,
+            project.env.label,
+            self.title,
+            lambda request: options_for(request, self),
         )
         self.conversation = Conversation(self.id, stored.append)
         self.jobs: list[Job] = []
@@ -53,10 +63,29 @@ class Session:
         self._is_locked = False
         self._compactions: set[anyio.CancelScope] = set()
         self._model: object = None
+        self._untaken: Prompt | None = None
+        """The latest turn's prompt, if that turn ended before the model was given it."""
 
     @property
     def settings(self) -> Settings:
         return self.own_settings.over(self.project.assembly.settings)
+
+    @property
+    def env(self) -> Backend:
+        """Where it works now, which may be a worktree."""
+        return self._new_run().env
+
+    @property
+    def is_working(self) -> bool:
+        return any(not job.is_aside for job in self.jobs)
+
+    @property
+    def shown(self) -> ShownTurns:
+        return ShownTurns(self.stored.transcript.path.parent)
+
+    def title(self) -> str:
+        summary = self.stored.summary()
+        return summary.title if summary else ""
 
     def configure(self, values: Mapping[str, Any]) -> None:
         self.own_settings.change(values)
@@ -78,14 +107,52 @@ class Session:
         job = Job(turn.end, turn.cancel)
         previous, self._latest = self._latest, (turn, job)
 
+        prompts_before: int | None = None
+
+        async def prepare(stack: AsyncExitStack) -> None:
+            nonlocal prompts_before
+            await self._prepare(run, stack)
+            prompts_before = len(run.conversation.requests)
+
+        def keep(recording: Recording) -> None:
+            self.wire.recordings.remove(recording)
+            is_stored = (
+                prompts_before is not None and len(run.conversation.requests) > prompts_before
+            )
+            self._untaken = None if is_stored else prompt
+            if is_stored:
+                self.shown.write(turn.id, recording.for_storing())
+
+        self.wire.recordings.append(Recording(turn.id, keep))
+
         async def work() -> None:
             if previous:
                 await previous[1].done.wait()
             async with AsyncExitStack() as stack:
-                job.result = await turn.complete(lambda: self._prepare(run, stack))
+                job.result = await turn.complete(lambda: prepare(stack))
 
         self.start(job, work)
         return job
+
+    def retry(self) -> Job:
+        """Go on with a turn that failed."""
+        self._require_idle()
+        if self._untaken is None and not self.stored.exists:
+            raise ChimeraError("There is no turn to try again.")
+        return self.submit(self._untaken or _RETRY)
+
+    def withdraw(self, prompt_id: str) -> Prompt | None:
+        """Take back a prompt that waits to join the running turn. None if it is too late."""
+        return self._latest[0].queue.withdraw(prompt_id) if self._latest else None
+
+    async def replay(self) -> tuple[list[Record], Replay]:
+        """The stored records, and what draws the conversation again."""
+        while True:
+            latest, running = self._latest, next(iter(self.wire.recordings), None)
+            records = await self.load()
+            replay = await in_thread(replay_of, records, self.shown, running)
+            if self._latest is latest:  # Else a turn has begun meanwhile, and would look dropped.
+                return records, replay
 
     def start(self, job: Job, work: Callable[[], Awaitable[None]]) -> None:
         async def follow() -> None:
@@ -109,7 +176,7 @@ class Session:
 
     async def load(self) -> list[Record]:
         """The stored records. An idle session catches up with them."""
-        if self.jobs:
+        if self.is_working:
             return await in_thread(self.stored.transcript.unread().read)
         async with self._busy:
             with suppress(ChimeraError):
@@ -120,7 +187,7 @@ class Session:
 
     @property
     def is_loaded(self) -> bool:
-        return bool(self.jobs) or not self.stored.transcript.is_behind
+        return self.is_working or not self.stored.transcript.is_behind
 
     def unload(self) -> None:
         """Free an idle session's memory. Its next use reads it again."""
@@ -131,7 +198,7 @@ class Session:
     async def undo(self) -> Undone:
         # The settings name the keys that stored texts leave out.
         await self.project.refresh()
-        async with self._idle():
+        async with self.idle():
             undone = await self.stored.undo.undo_last_turn(self.project.env)
             if undone.restored:
                 names = ", ".join(map(self.project.env.label, undone.restored))
@@ -147,7 +214,7 @@ class Session:
         with anyio.CancelScope() as scope:
             self._compactions.add(scope)
             try:
-                async with self._idle():
+                async with self.idle():
                     run = self._new_run()
                     await run.refresh()
                     return await compact(run, "manual")
@@ -180,11 +247,12 @@ class Session:
         await self.project.assembly.mcp.start()
 
     def _require_idle(self) -> None:
-        if self.jobs:
+        if self.is_working:
             raise ChimeraError("A turn is running in this session. Cancel it, or wait for its end.")
 
     @asynccontextmanager
-    async def _idle(self) -> AsyncIterator[None]:
+    async def idle(self) -> AsyncIterator[None]:
+        """Alone with the session and up to date. Raises ChimeraError while a turn runs."""
         self._require_idle()
         async with self._exclusive():
             yield

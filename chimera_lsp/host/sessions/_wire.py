@@ -9,6 +9,8 @@ from typing import Any
 from chimera_lsp._system.secrets import redact, unfinished_secret_length
 from chimera_lsp.host._front import Services
 from chimera_lsp.host._requests import OpenRequest, Option
+from chimera_lsp.host.sessions._recording import Recording
+from chimera_lsp.host.sessions._story import Story
 from chimera_lsp.wire.types import (
     ApprovalRequest,
     TextDelta,
@@ -30,13 +32,17 @@ class FrontWire(Wire):
         services: Services,
         session_id: str | None,
         label: Callable[[Path], str],
+        title: Callable[[], str] = str,
         options: Callable[[ApprovalRequest], Sequence[Option]] = lambda request: (),
     ) -> None:
         super().__init__()
         self._services = services
         self._session_id = session_id
         self._label = label
+        self._title = title
         self._options = options
+        self._story = Story()
+        self.recordings: list[Recording] = []
         self._loop = asyncio.get_running_loop()
         self._stream: Delta | None = None
         """The latest delta, emptied: what it is a delta of."""
@@ -60,6 +66,7 @@ class FrontWire(Wire):
         if isinstance(message, WireRequest):
             options = self._options(message) if isinstance(message, ApprovalRequest) else ()
             entry = OpenRequest(message, self._session_id, self.respond, options, self._label)
+            entry.session_title = self._title()
             self._services.requests.open(entry)
         else:
             self._notify(message)
@@ -90,4 +97,7 @@ class FrontWire(Wire):
         self._stream, self._batch, self._timer = None, [], None
 
     def _notify(self, message: WireMessage) -> None:
+        message = self._story.told(message)
+        for recording in list(self.recordings):
+            recording.note(message)
         self._services.front.send(message, self._session_id)

@@ -12,6 +12,11 @@ class SlashCommand:
     body: str | Callable[..., Any]
     problem: str | None = None
     """Why it cannot run."""
+    is_built_in: bool = False
+
+
+BUILT_IN: dict[str, SlashCommand] = {}
+"""Filled by `_built_in`."""
 
 
 def key_of(name: str) -> str:

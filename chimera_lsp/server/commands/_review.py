@@ -1,18 +1,17 @@
 """Commands that begin a review and dismiss its findings."""
 
-import os
 from typing import Any
 
 from chimera_lsp._values.errors import ArgumentError
 from chimera_lsp.agent.prompt._attachments import Attachment
 from chimera_lsp.host.review._finding import Finding
-from chimera_lsp.host.review._review import Review
+from chimera_lsp.host.review._review import NOTHING_TO_REVIEW, Review, subject_named
 from chimera_lsp.host.sessions._job import Job
 from chimera_lsp.server._app import App
 from chimera_lsp.server.commands._registry import Params, command
 from chimera_lsp.server.rpc._client import named_path_of
 
-_NOTHING_TO_REVIEW = {"status": "completed", "output": "", "findings": []}
+_NO_FINDINGS = {"status": "completed", "output": "", "findings": []}
 _SUMMARY_CHARS = 600
 
 
@@ -37,8 +36,8 @@ async def review(app: App, params: _Review) -> dict[str, Any]:
             del app.host.sessions[session.id]
     result: dict[str, Any] = {"sessionId": session.id, "turnId": job and job.end.turn_id}
     if job is None:
-        app.editor.client.show_message("There are no uncommitted changes to review.")
-        return result | (_NOTHING_TO_REVIEW if params.wait else {})
+        app.editor.client.show_message(NOTHING_TO_REVIEW)
+        return result | (_NO_FINDINGS if params.wait else {})
     job.is_awaited = True  # Its findings are its answer, so it needs no page for a reply.
     app.editor.tasks.start(_conclude, app, session.id, job, None if params.wait else work)
     if params.wait:
@@ -62,10 +61,10 @@ def _described(app: App, finding: Finding) -> dict[str, Any]:
 
 def _subject(app: App, uri: str) -> Attachment:
     env, is_uri = app.host.project.env, uri.partition(":")[0].isalpha() and ":" in uri
-    named = named_path_of(uri) if is_uri else env.workdir / os.path.expanduser(uri)
+    named = named_path_of(uri) if is_uri else uri
     if named is None:
         raise ArgumentError(f"'uri': '{uri}' is not a file. Save it first.")
-    return Attachment(env.resolve(named), named=named)
+    return subject_named(named, env)
 
 
 async def _conclude(app: App, session_id: str, job: Job, unseen: Review | None) -> None:

@@ -3,14 +3,23 @@
 from typing import Any
 
 from chimera_lsp._system.threads import in_thread
-from chimera_lsp.host.sessions._replay import events_of, messages_of
+from chimera_lsp.host.sessions._replay import messages_of
 from chimera_lsp.server._app import App
 from chimera_lsp.server.commands._registry import Params, SessionParams, command
+from chimera_lsp.server.rpc._protocol import AtSending
 from chimera_lsp.server.ui._notifications import event_of, spelt
 
 
 class _Named(Params):
     session_id: str
+
+
+class _Query(Params):
+    query: str | None = None
+
+
+class _Rename(SessionParams):
+    title: str
 
 
 @command("session.new", Params)
@@ -20,22 +29,27 @@ async def new(app: App, params: Params) -> dict[str, str]:
     return {"sessionId": session.id}
 
 
-@command("session.list", Params)
-async def list_sessions(app: App, params: Params) -> list[dict[str, str]]:
-    return [spelt(summary) for summary in await app.host.list_sessions()]
+@command("session.list", _Query, from_words="query")
+async def list_sessions(app: App, params: _Query) -> list[dict[str, str]]:
+    summaries = await app.host.list_sessions(params.query or "")
+    return [spelt(each) | {"state": app.host.state_of(each.session_id)} for each in summaries]
+
+
+@command("session.rename", _Rename, from_words="title")
+async def rename(app: App, params: _Rename) -> None:
+    (await app.host.earlier_session(params.session_id)).stored.rename(params.title)
 
 
 @command("session.resume", SessionParams, from_words="sessionId")
 async def resume(app: App, params: SessionParams) -> dict[str, Any]:
     session = await app.host.earlier_session(params.session_id)
-    records = await session.load()
+    records, replay = await session.replay()
     app.host.switch_to(session)
-    summary = session.stored.summary()
     return {
         "sessionId": session.id,
-        "title": summary.title if summary else "",
+        "title": session.title(),
         "messages": await in_thread(list, messages_of(records)),
-        "events": await in_thread(list, map(event_of, events_of(records))),
+        "events": AtSending(lambda: [*map(event_of, replay.messages())]),
         "todos": session.conversation.todos,
     }
 

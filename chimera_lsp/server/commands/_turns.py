@@ -8,8 +8,9 @@ from pydantic import Field
 from chimera_lsp._values import limits
 from chimera_lsp._values.errors import ArgumentError
 from chimera_lsp.agent.prompt._attachments import Attachment, Prompt
-from chimera_lsp.host._completions import completions
 from chimera_lsp.host._intents import Intent, words_of
+from chimera_lsp.host.sessions._job import Job
+from chimera_lsp.host.sessions._session import Session
 from chimera_lsp.host.slash._commands import submit
 from chimera_lsp.server._app import App
 from chimera_lsp.server.commands._registry import Params, SessionParams, command
@@ -68,6 +69,19 @@ class _Run(SessionParams):
         return self.prompt
 
 
+class _Retry(SessionParams):
+    wait: bool | None = None
+
+
+class _Withdraw(SessionParams):
+    prompt_id: str
+
+
+class _File(Params):
+    uri: str
+    hunks: list[int] | None = None
+
+
 class _Respond(SessionParams):
     request_id: str
     option: str | None = None
@@ -75,11 +89,8 @@ class _Respond(SessionParams):
     reason: str | None = None
     remember: bool | None = None
     hunks: list[int] | None = None
+    files: list[_File] | None = None
     answer: str | None = None
-
-
-class _Complete(Params):
-    prefix: str
 
 
 @command("run", _Run, from_words="prompt")
@@ -88,9 +99,25 @@ async def run(app: App, params: _Run) -> dict[str, Any]:
     attachments = tuple(_attachment(app, item) for item in params.context or ())
     near = next((each.path for each in attachments if each.text is None), None)
     session = app.host.use_session(params.session_id, near)
-    job = await submit(session, Prompt(words, attachments))
+    job = await submit(app.host, session, Prompt(words, attachments))
+    return await _outcome(session, job, params.wait)
+
+
+@command("retry", _Retry)
+async def retry(app: App, params: _Retry) -> dict[str, Any]:
+    session = app.host.use_session((await app.host.earlier_session(params.session_id)).id)
+    return await _outcome(session, session.retry(), params.wait)
+
+
+@command("queue.withdraw", _Withdraw)
+async def withdraw(app: App, params: _Withdraw) -> dict[str, str] | None:
+    prompt = (await app.host.earlier_session(params.session_id)).withdraw(params.prompt_id)
+    return {"text": prompt.text} if prompt else None
+
+
+async def _outcome(session: Session, job: Job, wait: bool | None) -> dict[str, Any]:
     result: dict[str, Any] = {"sessionId": session.id, "turnId": job.end.turn_id}
-    if params.wait:
+    if wait:
         await job.wait()
         end = job.end
         result |= {"status": end.status, "output": end.output, "steps": end.steps}
@@ -130,11 +157,22 @@ async def respond(app: App, params: _Respond) -> bool:
         approved=bool(params.approved),
         reason=params.reason or "",
         remember=bool(params.remember),
-        hunks=params.hunks,
+        hunks=params.hunks if params.files is None else _hunks_of(params.files, entry.request),
     )
     return requests.answer(response, params.option)
 
 
-@command("complete", _Complete, from_words="prefix")
-async def complete(app: App, params: _Complete) -> list[dict[str, str]]:
-    return await completions(app.host.project, params.prefix)
+def _hunks_of(files: list[_File], request: ApprovalRequest) -> list[int]:
+    """Their places among all the hunks of the request."""
+    places: dict[Path | None, range] = {}
+    start = 0
+    for change in request.changes:
+        places[change.path] = range(start, start := start + len(change.hunks))
+    accepted: list[int] = []
+    for file in files:
+        if (own := places.get(named_path_of(file.uri), places.get(path_of(file.uri)))) is None:
+            raise ArgumentError(f"'files': this request does not change {file.uri}.")
+        if any(not 0 <= index < len(own) for index in file.hunks or ()):
+            raise ArgumentError(f"'files': {file.uri} has {len(own)} hunks, counted from 0.")
+        accepted += own if file.hunks is None else (own[index] for index in file.hunks)
+    return accepted

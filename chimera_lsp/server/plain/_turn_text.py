@@ -1,9 +1,9 @@
 """Gathers what happens in one turn, to be read as Markdown."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 
+from chimera_lsp._values.markdown import code
 from chimera_lsp.wire.types import (
     Notice,
     PromptJoined,
@@ -39,7 +39,7 @@ class TurnText:
             parts.append("*Still working.*")
         elif self.end.status != "completed":
             parts.append(f"**{_ENDINGS[self.end.status]}** {self.end.error or ''}".rstrip())
-        if changed := [_code(label(Path(path))) for path in self.end.changed_files]:
+        if changed := [code(label(Path(path))) for path in self.end.changed_files]:
             parts.append(f"**Changed:** {', '.join(changed)}")
         return "\n\n".join(filter(None, parts))
 
@@ -63,7 +63,7 @@ class TurnText:
         elif isinstance(message, Notice):
             self._add("notice", f"Note: {message.text}")
         elif isinstance(message, ToolBegin) and message.parent_call_id is None:
-            self._calls[message.call_id] = self._add("call", f"- {_code(message.title)}")
+            self._calls[message.call_id] = self._add("call", f"- {code(message.title)}")
         elif isinstance(message, ToolEnd) and message.status != "ok":
             self._calls.get(message.call_id, []).append(f" ({message.status})")
 
@@ -78,8 +78,3 @@ class TurnText:
 
 def _quoted(text: str) -> str:
     return "\n".join(f"> {line}" for line in text.strip().splitlines())
-
-
-def _code(text: str) -> str:
-    ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"

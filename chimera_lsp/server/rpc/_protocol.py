@@ -22,6 +22,13 @@ class ClientError(ChimeraError):
     """The editor answered a request with an error, or not at all."""
 
 
+class AtSending:
+    """A part of a result that is made as it is sent, so that no notification can come between."""
+
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self.make = make
+
+
 class Protocol(LanguageServerProtocol):
     send_body: Callable[[bytes], None]
     on_problem: Callable[[str], None]
@@ -138,10 +145,11 @@ class Protocol(LanguageServerProtocol):
             return handler
         return super()._get_handler(feature_name)
 
+    def _as_json(self, value: Any) -> Any:
+        return value.make() if isinstance(value, AtSending) else self._serialize_message(value)
+
     def _send_data(self, data: Any) -> None:
-        body = json.dumps(
-            data, default=self._serialize_message, ensure_ascii=False, separators=(",", ":")
-        )
+        body = json.dumps(data, default=self._as_json, ensure_ascii=False, separators=(",", ":"))
         # An edit must arrive exactly, even in the file where the user keeps a key.
         is_edit = isinstance(data, dict) and data.get("method") == types.WORKSPACE_APPLY_EDIT
         self.send_body((body if is_edit else redact(body)).encode(errors="replace"))

@@ -51,7 +51,9 @@ def notification_of(
 
 def request_params(entry: OpenRequest, uri_of: Callable[[Path], str]) -> dict[str, Any]:
     request = entry.request
-    params = params_of(request, entry.session_id) | {"position": entry.position}
+    params = params_of(request, entry.session_id)
+    params |= {"position": entry.position, "heading": entry.heading}
+    params["sessionTitle"] = entry.session_title
     if isinstance(request, ApprovalRequest):
         params["changes"] = [
             change_params(change, uri_of(change.path), entry.label(change.path))

@@ -1,0 +1,83 @@
+"""Says what each call is and what came of it, in the few words that a row has room for."""
+
+from dataclasses import replace
+from typing import Literal
+
+from chimera_lsp.wire.types import ChangeSummary, ToolBegin, ToolEnd, WireMessage
+
+_KINDS: dict[str, Literal["read", "search", "edit", "command"]] = {
+    "read_file": "read",
+    "search": "search",
+    "list_files": "search",
+    "navigate": "search",
+    "write_file": "edit",
+    "edit_file": "edit",
+    "delete_file": "edit",
+    "move_file": "edit",
+    "rename_symbol": "edit",
+    "bash": "command",
+}
+# A template's fields are the call's arguments.
+_DONE = {
+    "read_file": "Read {path}",
+    "search": "Searched for {pattern}",
+    "list_files": "Listed {path}",
+    "write_file": "Wrote {path}",
+    "edit_file": "Edited {path}",
+    "delete_file": "Deleted {path}",
+    "move_file": "Moved {path} to {to}",
+    "rename_symbol": "Renamed {symbol} to {new_name}",
+    "bash": "Ran {command}",
+    "fetch": "Fetched {url}",
+    "todo": "Updated the todo list",
+    "task": "Delegated: {prompt}",
+    "ask_user": "Asked: {question}",
+    "report_finding": "Found in {path}: {message}",
+}
+_VERBS = {"create": "Created", "edit": "Edited", "delete": "Deleted"}
+_OUTCOMES = {"error": "failed", "denied": "denied", "cancelled": "stopped"}
+_FIELD_CHARS = 80
+
+
+class Story:
+    def __init__(self) -> None:
+        self._running: dict[str, ToolBegin] = {}
+
+    def told(self, message: WireMessage) -> WireMessage:
+        if isinstance(message, ToolBegin):
+            self._running[message.call_id] = message
+            return replace(message, kind=_KINDS.get(message.tool_name, "other"))
+        if isinstance(message, ToolEnd) and (call := self._running.pop(message.call_id, None)):
+            return replace(message, summary=_summary(call, message))
+        return message
+
+
+def counts_of(changes: list[ChangeSummary]) -> str:
+    return f"+{sum(each.added for each in changes)} -{sum(each.removed for each in changes)}"
+
+
+class _Fields(dict[str, str]):
+    def __missing__(self, name: str) -> str:
+        return "the files" if name == "path" else "?"
+
+
+def _summary(call: ToolBegin, end: ToolEnd) -> str:
+    fields = _Fields({name: _short(value) for name, value in call.tool_args.items() if value})
+    changes, name = end.changes, call.tool_name
+    if end.status != "ok":
+        words = f"{fields['command'] if name == 'bash' else call.title}: {_OUTCOMES[end.status]}"
+    elif len(changes) == 1 and name in ("write_file", "edit_file", "delete_file"):
+        return f"{_VERBS[changes[0].kind]} {changes[0].label} {counts_of(changes)}"
+    elif name == "bash" and call.tool_args.get("background"):
+        words = f"Started {fields['command']}"
+    else:
+        words = _DONE[name].format_map(fields) if name in _DONE else call.title
+    if not changes:
+        return words
+    files = changes[0].label if len(changes) == 1 else f"{len(changes)} files"
+    return f"{words} ({files} {counts_of(changes)})"
+
+
+def _short(value: object) -> str:
+    line = " ".join(str(value)[: 4 * _FIELD_CHARS].split())
+    return line if len(line) <= _FIELD_CHARS else line[: _FIELD_CHARS - 1] + "…"
