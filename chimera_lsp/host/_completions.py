@@ -5,9 +5,12 @@ import re
 import sys
 import time
 from collections.abc import Iterable
+from pathlib import Path
 
 from chimera_lsp._system.threads import in_thread
 from chimera_lsp._values.errors import ArgumentError
+from chimera_lsp.env._backend import outermost
+from chimera_lsp.host._front import Front
 from chimera_lsp.host.projects._project import Project
 from chimera_lsp.host.slash._catalog import slash_commands
 
@@ -17,7 +20,8 @@ _SECONDS_TO_TYPE_ON = 5
 
 
 class Completions:
-    def __init__(self) -> None:
+    def __init__(self, front: Front) -> None:
+        self._front = front
         self._latest: tuple[Project, str, list[str], float] | None = None
         """What was typed, all that it matched, and when. One more letter can only narrow that."""
 
@@ -42,18 +46,21 @@ class Completions:
             goes_on = known is project and typed != earlier and typed.startswith(earlier)
             if goes_on and time.monotonic() < moment + _SECONDS_TO_TYPE_ON:
                 return matches
-        found = await project.env.list_files(
-            project.root, None, hides=lambda path: False, limit=sys.maxsize
-        )
-        return await in_thread(_with_folders, found.lines)
+        names: list[str] = []
+        for folder in filter(Path.is_dir, outermost([project.root, *self._front.folders])):
+            found = await project.env.list_files(
+                folder, None, hides=lambda path: False, limit=sys.maxsize
+            )
+            names += await in_thread(_with_folders, found.lines, project.env.label(folder))
+        return names
 
 
-def _with_folders(files: list[str]) -> list[str]:
-    folders: set[str] = set()
+def _with_folders(files: list[str], top: str) -> list[str]:
+    folders = {top}
     for name in files:
         while (name := name.rpartition("/")[0]) and name not in folders:
             folders.add(name)
-    return [*files, *(f"{folder}/" for folder in folders)]
+    return [*files, *(f"{folder}/" for folder in folders - {"."})]
 
 
 def _letters_of(typed: str) -> re.Pattern[str]:

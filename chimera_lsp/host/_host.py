@@ -1,6 +1,7 @@
 """The running agent: its projects and sessions. A front makes one, and calls it."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,12 @@ _SECONDS_PER_CLOSING_STAGE = 1
 _SESSIONS_KEPT_LOADED = 3
 
 
+@functools.cache
+def _give_the_process_an_emitter() -> None:
+    """Once, so that a second host leaves the global hooks of the first in place."""
+    set_global_emitter(HookEmitter())
+
+
 class Host:
     def __init__(self, front: Front) -> None:
         self.front = front
@@ -43,7 +50,7 @@ class Host:
         self.on_job: list[Callable[[Session, Job], None]] = []
         """Called when a job begins, and when it is done."""
         self.board: Board | None = None
-        self.completions = Completions()
+        self.completions = Completions(front)
         self._plans = Plans(self.requests)
         self._published: Status | None = None
         self._is_stopping = False
@@ -52,7 +59,7 @@ class Host:
 
     async def start(self) -> None:
         """Provide the front's settings next, and then call `projects.folders_changed`."""
-        set_global_emitter(HookEmitter())
+        _give_the_process_an_emitter()
         await self.tasks.open()
 
     async def stop(self) -> None:

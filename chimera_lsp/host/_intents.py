@@ -1,14 +1,16 @@
-"""The words behind "fix", "explain" and "write tests", the same from every editor."""
+"""The words behind "fix", "explain" and the like, the same from every editor."""
 
 from collections.abc import Iterable
 from typing import Literal
 
-Intent = Literal["fix", "explain", "tests"]
+Intent = Literal["fix", "explain", "tests", "edit", "apply"]
 
 _WORDS = {
     "fix": "Fix this:",
     "explain": "Explain the selected code. Change nothing.",
     "tests": "Write tests for the selected code, in the style of this project's tests.",
+    "edit": "Edit the selected code, or with no selection this file:",
+    "apply": "Apply this code to the file where it belongs, and change nothing else:",
 }
 
 

@@ -12,6 +12,7 @@ from pydantic import Field
 
 from chimera_lsp._values.changes import plain
 from chimera_lsp._values.errors import ToolError
+from chimera_lsp._values.markdown import code
 from chimera_lsp.agent._conversation import Conversation
 from chimera_lsp.agent._run import Run, Setup
 from chimera_lsp.agent._turn import Turn
@@ -27,7 +28,7 @@ from chimera_lsp.tools._action import Action
 from chimera_lsp.tools._context import ToolContext
 from chimera_lsp.tools._files import excerpt
 from chimera_lsp.tools._tool import Arguments, define_tool
-from chimera_lsp.wire.types import Notice
+from chimera_lsp.wire.types import Notice, TextDelta, TurnEnd, WireMessage
 
 _INSTRUCTIONS = (
     "Review {subject}. You cannot change anything. Look for real faults: wrong results, crashes, "
@@ -71,6 +72,7 @@ class Review:
 
     def __init__(self, session: Session, board: Board | None, *, is_guest: bool = False) -> None:
         """A guest is shown in a session that goes on, so to hooks it has an id of its own."""
+        self._is_guest = is_guest
         self._id = uuid.uuid4().hex[:12] if is_guest else session.id
         self.findings: list[Finding] = []
         self._session = session
@@ -92,6 +94,7 @@ class Review:
             self._replace_earlier_findings()
             return None
         turn = Turn(self._run, prompt)
+        self._run.relay = self._relay
         job = Job(turn.end, turn.cancel)
 
         async def work() -> None:
@@ -108,9 +111,22 @@ class Review:
         self._session.start(job, work)
         return job
 
+    def _relay(self, message: WireMessage) -> None:
+        send = self._session.wire.send
+        # A chat may be all that the user has.
+        if isinstance(message, TurnEnd) and self._is_guest and self.findings:
+            send(TextDelta("\n\n" + "\n".join(map(self._listed, self.findings))))
+        send(message)
+
+    def _listed(self, finding: Finding) -> str:
+        place = f"{self._run.env.label(finding.path)}:{finding.line or 1}"
+        return f"- {code(place)} {finding.severity}: {' '.join(finding.message.split())}"
+
     def _replace_earlier_findings(self) -> None:
-        if self._board:
-            self._board.keep_only(self.findings, self._subject or self._run.env.workdir)
+        run = self._run
+        for place in [self._subject] if self._subject else [run.env.workdir, *run.workspace]:
+            if self._board:
+                self._board.keep_only(self.findings, place)
 
     def _keep(self, finding: Finding, text: str) -> None:
         self.findings.append(finding)
@@ -143,7 +159,7 @@ class Review:
     async def _about_changes(self) -> Prompt | None:
         run, hides = self._run, self._run.hider()
         room, diffs, others = min(run.output_chars, run.window // 2), "", ""
-        for path in await changed_files(run.env):
+        for path in await changed_files([run.env.workdir, *run.workspace], run.env):
             with suppress(ToolError):
                 if hides(path) or not (others or (diff := await diff_of(path, run.env))):
                     continue

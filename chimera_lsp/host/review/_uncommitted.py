@@ -1,6 +1,7 @@
 """What differs from the last commit, unsaved buffers included."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,13 +12,21 @@ from chimera_lsp.env._backend import Backend
 from chimera_lsp.tools._git import git
 
 
-async def changed_files(env: Backend) -> list[Path]:
-    """Those in the working folder. Links are left out, since they may lead anywhere."""
-    root = env.workdir
-    try:
-        await git(root, "rev-parse", "--git-dir")
-    except ToolError as error:
-        raise ToolError(f"Uncommitted changes need git. Review a file instead. {error}") from None
+async def changed_files(folders: Iterable[Path], env: Backend) -> list[Path]:
+    """Links are left out, since they may lead anywhere."""
+    repositories, failure = [], None
+    for folder in dict.fromkeys(folders):
+        try:
+            await git(folder, "rev-parse", "--git-dir")
+            repositories.append(folder)
+        except ToolError as error:
+            failure = failure or error
+    if not repositories:
+        raise ToolError(f"Uncommitted changes need git. Review a file instead. {failure}")
+    return list(dict.fromkeys([p for each in repositories for p in await _changed_in(each, env)]))
+
+
+async def _changed_in(root: Path, env: Backend) -> list[Path]:
     names = await git(root, "ls-files", "-z", "--others", "--modified", "--exclude-standard")
     names += await git(root, "diff", "-z", "--cached", "--name-only", "--no-renames", "--relative")
     paths = {root / name for name in names.split("\0") if name}
@@ -30,8 +39,9 @@ async def changed_files(env: Backend) -> list[Path]:
 async def diff_of(path: Path, env: Backend) -> str:
     """Empty if the file is as committed. Raises ToolError if it is not a text file."""
     label, now, committed = env.label(path), await env.load(path), None
+    folder = next(parent for parent in path.parents if parent.is_dir())
     with suppress(ToolError):
-        committed = await git(env.workdir, "cat-file", "blob", f"HEAD:./{label}")
+        committed = await git(folder, "cat-file", "blob", f"HEAD:./{path.relative_to(folder)}")
     if same_content(committed, now):
         return ""
     change = FileChange(path, committed and plain(committed), now and plain(now))

@@ -38,9 +38,9 @@ async def submit(host: Host, session: Session, prompt: Prompt) -> Job:
         raise ArgumentError(f"'prompt': there is no command /{name}. {suggestion(name, commands)}")
     if command.problem:
         raise ChimeraError(command.problem)
-    if not isinstance(function := command.body, str):
+    if not isinstance(command.body, str):
         if command.is_built_in:
-            job: Job = await function(Call(host, session, prompt, rest))
+            job: Job = await command.body(Call(host, session, prompt, rest))
             return job
         return run_as_turn(session, prompt, lambda: _plugins_answer(session, name, rest))
     body = command.body if "$ARGUMENTS" in command.body else f"{command.body}\n\n$ARGUMENTS"

@@ -42,8 +42,12 @@ class _Range(Params):
 
 
 class _ContextItem(Params):
-    uri: str
+    uri: str | None = None
     range: _Range | None = None
+    cursor: _Position | None = None
+    text: str | None = Field(default=None, max_length=limits.FILE_BYTES)
+    data: str | None = None
+    mime_type: str | None = None
 
 
 class _Problem(Params):
@@ -97,7 +101,7 @@ class _Respond(SessionParams):
 async def run(app: App, params: _Run) -> dict[str, Any]:
     words = params.words()
     attachments = tuple(_attachment(app, item) for item in params.context or ())
-    near = next((each.path for each in attachments if each.text is None), None)
+    near = next((each.path for each in attachments if each.named), None)
     session = app.host.use_session(params.session_id, near)
     job = await submit(app.host, session, Prompt(words, attachments))
     return await _outcome(session, job, params.wait)
@@ -126,12 +130,19 @@ async def _outcome(session: Session, job: Job, wait: bool | None) -> dict[str, A
 
 
 def _attachment(app: App, item: _ContextItem) -> Attachment:
+    if item.data is not None:
+        return Attachment.of_image(item.data)
+    if item.uri is None:
+        raise ArgumentError("'context': an item needs a 'uri', or an image's 'data'.")
     lines = item.range.lines() if item.range else None
+    cursor = (item.cursor.line + 1, item.cursor.character + 1) if item.cursor else None
+    # A file's text is read where rules can judge it, and never taken from the client.
     if path := path_of(item.uri):
-        return Attachment(path, lines, named=named_path_of(item.uri))
-    if document := app.editor.documents.by_uri.get(item.uri):
-        return Attachment(Path(item.uri), lines, document.text)
-    raise ArgumentError(f"'context': '{item.uri}' is neither a file URI nor an open document.")
+        return Attachment(path, lines, named=named_path_of(item.uri), cursor=cursor)
+    document = app.editor.documents.by_uri.get(item.uri)
+    if (text := document.text if document and item.text is None else item.text) is None:
+        raise ArgumentError(f"'context': '{item.uri}' is neither a file URI nor an open document.")
+    return Attachment(Path(item.uri), lines, text, cursor=cursor)
 
 
 @command("cancel", SessionParams)

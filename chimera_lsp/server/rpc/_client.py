@@ -10,12 +10,12 @@ from urllib.parse import unquote, urlsplit
 from lsprotocol import types
 
 from chimera_lsp._values import limits
+from chimera_lsp._values.unseen import with_unseen_spelt
 from chimera_lsp.server.rpc._protocol import ClientError, Protocol
 
 Level = Literal["info", "warning", "error"]
 
 _MESSAGE_TYPES = {"error": 1, "warning": 2, "info": 3}
-_UNSEEN = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2066-\u2069]")
 
 
 def path_of(uri: str) -> Path | None:
@@ -35,8 +35,8 @@ def named_path_of(uri: str) -> Path | None:
 
 
 def visible(text: str) -> str:
-    """The text with control and direction characters spelt out, so none can hide another."""
-    return _UNSEEN.sub(lambda match: ascii(match[0])[1:-1], text)
+    """The text with control, direction and invisible characters spelt out."""
+    return with_unseen_spelt(text, lambda character: ascii(character)[1:-1])
 
 
 def inert(text: str) -> str:
