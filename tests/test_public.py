@@ -74,7 +74,16 @@ def test_the_protocol_page_lists_each_notification_with_its_fields():
     documented = rows("protocol.md", "chimera/")
     kinds = [getattr(types, name) for name in types.__all__ if not name.startswith("Wire")]
     kinds = [kind for kind in kinds if not issubclass(kind, types.WireResponse)]
-    others = {"sessionSwitched", "showChanges", "requestResolved", "statusChanged", "save", "reload", "diagnostics", "navigate"}
+    others = {
+        "sessionSwitched",
+        "showChanges",
+        "requestResolved",
+        "statusChanged",
+        "save",
+        "reload",
+        "diagnostics",
+        "navigate",
+    }
     assert set(documented) == {*map(method_of, kinds), *(f"chimera/{name}" for name in others)}
     for kind in kinds:
         message = kind(**{field.name: [] for field in dataclasses.fields(kind)})

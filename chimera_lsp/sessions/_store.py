@@ -4,7 +4,7 @@ import json
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -13,9 +13,11 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from chimera_lsp._system.folders import make_private_folder, project_data_folder, write_private
-from chimera_lsp._values.errors import ChimeraError
+from chimera_lsp._values.errors import ArgumentError, ChimeraError
+from chimera_lsp._system.secrets import redact
 from chimera_lsp.sessions._format import CHANGES, FORMAT, TRANSCRIPT, Record
 from chimera_lsp.sessions._log import RecordLog, explained
+from chimera_lsp.sessions._shown import ShownTurns
 from chimera_lsp.sessions._texts import Texts
 from chimera_lsp.sessions._undo import UndoLog
 
@@ -39,7 +41,8 @@ class StoredSession:
         self.transcript = RecordLog(folder / _TRANSCRIPT_FILE, TRANSCRIPT, root)
         changes = RecordLog(folder / "changes.jsonl", CHANGES, root)
         self.undo = UndoLog(changes, Texts(folder / "texts"))
-        self._folder = folder
+        self.shown = ShownTurns(folder)
+        self.folder = folder
 
     @property
     def exists(self) -> bool:
@@ -48,39 +51,49 @@ class StoredSession:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Hold the session against other editors, for one turn, undo or compaction."""
-        lock = FileLock(self._folder / "lock", mode=0o600, timeout=0, thread_local=False)
+        lock = FileLock(self.folder / "lock", mode=0o600, timeout=0, thread_local=False)
         try:
-            make_private_folder(self._folder)
+            make_private_folder(self.folder)
             lock.acquire()
         except Timeout:
             raise ChimeraError(
                 "This session is busy in another editor or terminal. Wait, or start a new one."
             ) from None
         except OSError as error:
-            raise ChimeraError(f"{self._folder} cannot be written: {error.strerror}.") from None
+            raise ChimeraError(f"{self.folder} cannot be written: {error.strerror}.") from None
         try:
             yield
         finally:
             if not self.exists:
-                shutil.rmtree(self._folder, ignore_errors=True)
+                shutil.rmtree(self.folder, ignore_errors=True)
             lock.release()
 
     def append(self, *records: Record) -> None:
         typed = records[0].get("typed", "").lstrip()
-        if typed and not (self._folder / _SUMMARY_FILE).exists():
-            title = " ".join(typed[: 4 * _TITLE_CHARS].split())[:_TITLE_CHARS]
-            summary = {"format": FORMAT, "title": title, "created_at": _stamp(datetime.now(UTC))}
-            with explained(self._folder, "written"):
-                write_private(self._folder / _SUMMARY_FILE, json.dumps(summary) + "\n")
+        if typed and not (self.folder / _SUMMARY_FILE).exists():
+            self._write_summary(typed, _stamp(datetime.now(UTC)))
         self.transcript.append(*records)
 
+    def rename(self, title: str) -> None:
+        if not title.strip():
+            raise ArgumentError("'title' is empty.")
+        if (summary := self.summary()) is None:
+            raise ChimeraError("This session has no prompt yet, so it is not stored.")
+        self._write_summary(redact(title.strip()), summary.created_at)
+
+    def _write_summary(self, words: str, created_at: str) -> None:
+        title = " ".join(words[: 4 * _TITLE_CHARS].split())[:_TITLE_CHARS]
+        summary = {"format": FORMAT, "title": title, "created_at": created_at}
+        with explained(self.folder, "written"):
+            write_private(self.folder / _SUMMARY_FILE, json.dumps(summary) + "\n")
+
     def summary(self) -> SessionSummary | None:
-        return _summary(self._folder)
+        return _summary(self.folder)
 
     def delete(self) -> None:
-        with self.locked(), explained(self._folder, "deleted"):
+        with self.locked(), explained(self.folder, "deleted"):
             # The transcript goes last, so that a session which is half gone is still listed.
-            shutil.rmtree(self._folder / "texts", ignore_errors=True)
+            shutil.rmtree(self.folder / "texts", ignore_errors=True)
             self.transcript.path.unlink(missing_ok=True)
 
 
@@ -99,10 +112,22 @@ class SessionStore:
         session = self.create(session_id)
         return session if session.exists else None
 
-    def list(self) -> list[SessionSummary]:
-        """Newest first."""
+    def list(self, query: str = "") -> list[SessionSummary]:
+        """Those whose title and prompts hold every word of the query, newest first."""
         summaries = (_summary(each) for each in self._folder.glob("*") if _ID.fullmatch(each.name))
-        return sorted(filter(None, summaries), key=lambda s: s.updated_at, reverse=True)
+        words = query.casefold().split()
+        found = (s for s in summaries if s and (not words or self._holds(s, words)))
+        return sorted(found, key=lambda s: s.updated_at, reverse=True)
+
+    def _holds(self, summary: SessionSummary, words: Sequence[str]) -> bool:
+        texts = [summary.title]
+        path = self._folder / summary.session_id / _TRANSCRIPT_FILE
+        with suppress(OSError, ValueError, LookupError), path.open("rb") as lines:
+            for line in lines:
+                if line.startswith(b'{"type": "user"'):
+                    texts.append(str(json.loads(line)["typed"]))
+        text = "\n".join(texts).casefold()
+        return all(word in text for word in words)
 
 
 def _summary(folder: Path) -> SessionSummary | None:

@@ -79,10 +79,6 @@ class Session:
     def is_working(self) -> bool:
         return any(not job.is_aside for job in self.jobs)
 
-    @property
-    def shown(self) -> ShownTurns:
-        return ShownTurns(self.stored.transcript.path.parent)
-
     def title(self) -> str:
         summary = self.stored.summary()
         return summary.title if summary else ""
@@ -121,7 +117,7 @@ class Session:
             )
             self._untaken = None if is_stored else prompt
             if is_stored:
-                self.shown.write(turn.id, recording.for_storing())
+                self.stored.shown.write(turn.id, recording.for_storing())
 
         self.wire.recordings.append(Recording(turn.id, keep))
 
@@ -150,7 +146,7 @@ class Session:
         while True:
             latest, running = self._latest, next(iter(self.wire.recordings), None)
             records = await self.load()
-            replay = await in_thread(replay_of, records, self.shown, running)
+            replay = await in_thread(replay_of, records, self.stored.shown, running)
             if self._latest is latest:  # Else a turn has begun meanwhile, and would look dropped.
                 return records, replay
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import unquote, urlsplit

@@ -200,3 +200,32 @@ async def test_with_no_folder_open_nothing_is_asked_and_a_repeat_counts_once(con
 
     assert len((await review(editor, calc))["findings"]) == 1
     await shown_at(editor, calc, (1, 21))
+
+
+async def test_findings_outlast_a_failed_review_but_not_their_code(editor, model, calc):
+    original = calc.read_text()
+    model.script(report(), say("."), Reply(status=400, body={"error": {"message": "No."}}))
+    await review(editor, calc)
+    assert (await review(editor, calc))["status"] == "failed"
+    assert len(editor.diagnostics(calc)) == 1
+
+    calc.write_text("another branch\n")
+    await until(lambda: editor.diagnostics(calc) == [])
+    calc.write_text(original)
+    await until(lambda: editor.diagnostics(calc))
+    calc.unlink()
+    await until(lambda: editor.diagnostics(calc) == [])
+
+
+async def test_uncommitted_changes_are_found_in_every_folder(connect, model, project):
+    other = project.parent / "b"
+    other.mkdir()
+    (other / "lib.py").write_text("x = 1\n")
+    commit_all(other)
+    (other / "lib.py").write_text("x = 2\n")
+    editor = await connect(folders=[project, other])
+    model.script(say("Fine."))
+
+    await editor.execute("chimera.review", {"wait": True})
+
+    assert "-x = 1\n+x = 2" in model.requests[0]["messages"][-1]["content"]

@@ -1,11 +1,11 @@
 import os
 
+from chimera_lsp.host.slash import built_ins  # noqa: F401
+from chimera_lsp.host.slash._command import BUILT_IN
 from tests.plugins.sources import write
 from tests.sessions.support import install, prompts_in, refusal, turn
 from tests.support.scripted_model import say
 
-BUILT_IN = "/help /new /sessions /rename /model /mode /compact /cost /init /review".split()
-BUILT_IN += ["/changes", "/undo", "/redo", "/rewind"]
 COMMAND = "---\ndescription: Make it tidy\n---\nTidy é.\n$ARGUMENTS\n"
 
 
@@ -17,7 +17,7 @@ async def sent_for(editor, model, prompt):
 
 async def completions(editor):
     found = await editor.execute("chimera.complete", {"prefix": "/"})
-    return {each["text"]: each["detail"] for each in found if each["text"] not in BUILT_IN}
+    return {each["text"]: each["detail"] for each in found if each["text"][1:] not in BUILT_IN}
 
 
 async def test_a_markdown_command_reads_the_same_however_it_was_saved(editor, model, home):

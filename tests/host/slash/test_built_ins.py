@@ -1,0 +1,67 @@
+import threading
+
+from tests.plugins.sources import write
+from tests.sessions.support import refusal, titles, turn
+from tests.support.scripted_model import Reply, call, say
+
+
+async def answer_to(editor, prompt, pick=None):
+    if pick:
+        editor.choose = lambda p: next(a["title"] for a in p["actions"] if pick in a["title"])
+    result = await editor.run(prompt)
+    assert result["status"] == "completed", result
+    return result["output"]
+
+
+async def test_commands_about_the_session_call_no_model(editor, model):
+    first = await turn(editor, model, prompt="Mend the cart. " + "So. " * 40 + "Mind the RÉSUMÉ.")
+    assert "`/compact`" in await answer_to(editor, "/help")
+    assert "tokens" in await answer_to(editor, "/cost")
+    assert "`auto`" in await answer_to(editor, "/mode", pick="auto")
+    assert "`other`" in await answer_to(editor, "/model other")
+    assert "'mode'" in (await editor.run("/mode wild"))["error"]
+    await answer_to(editor, "/rename Cart work")
+
+    await answer_to(editor, "/new")
+    second = (await editor.next("chimera/sessionSwitched"))["to"]
+    status = await editor.execute("chimera.status")
+    assert (status["sessionId"], status["mode"], status["model"]) == (second, "ask", "scripted")
+    assert "No other session" in await answer_to(editor, "/sessions cart zebra")
+    await answer_to(editor, "/sessions résumé cart", pick="Cart work")
+
+    assert (await editor.next("chimera/sessionSwitched"))["to"] == first
+    assert (await editor.execute("chimera.status"))["model"] == "other"
+    assert (await titles(editor), len(model.requests)) == (["Cart work"], 1)
+    assert "empty" in await refusal(editor.execute("chimera.session.rename", {"title": " "}))
+    model.script(say("A summary."))
+    assert await answer_to(editor, "/compact") == "Compacted."
+
+
+async def test_during_a_turn_a_command_answers_with_a_notice_and_ends_nothing(editor, model):
+    model.script(Reply(text="Busy", hold=(hold := threading.Event())))
+    await editor.start()
+    await editor.next("chimera/textDelta")
+
+    await answer_to(editor, "/mode auto")
+
+    assert "`auto`" in editor.notices()
+    assert editor.sent("chimera/turnEnd") == []
+    assert [each["state"] for each in await editor.execute("chimera.session.list")] == ["working"]
+    hold.set()
+
+
+async def test_init_and_review_put_the_model_to_work(editor, model, project):
+    await turn(editor, model, prompt="/init Be brief.")
+    assert "AGENTS.md" in model.requests[-1]["messages"][-1]["content"]
+
+    path = write(project / "a.py", "x = 1\ny = x / 0\n")
+    model.script(call("report_finding", path="a.py", quote="x / 0", message="Zero."), say("One."))
+    await answer_to(editor, "/review a.py")
+    assert "`a.py:2` warning: Zero." in editor.sent("chimera/textDelta")[-1]["text"]
+    assert len(editor.diagnostics(path)) == 1
+
+
+async def test_a_users_command_keeps_its_name(editor, model, home):
+    write(home / "commands/review.md", "My own review.")
+    await turn(editor, model, prompt="/review")
+    assert model.requests[-1]["messages"][-1]["content"].endswith("My own review.")
