@@ -8,6 +8,8 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from typing import Any, ParamSpec, TypeVar
 
+from chimera_lsp._system import clock
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -68,11 +70,11 @@ def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
     the editor's buffers and the open connections.
     """
     if on_event_loop():
-        return _start(lambda: asyncio.run(coroutine)).result()
+        return _start(lambda: clock.run(coroutine)).result()
     owner = _owner.get(None)
     if owner is not None and owner.is_running():
         return asyncio.run_coroutine_threadsafe(coroutine, owner).result()
-    return asyncio.run(coroutine)
+    return clock.run(coroutine)
 
 
 def on_event_loop() -> bool:

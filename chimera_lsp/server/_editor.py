@@ -63,7 +63,7 @@ class Editor:
         client.notify(*notification_of(message, session_id, self.documents.uri_of))
         if "chat" in client.flags:
             return
-        if isinstance(message, Notice):
+        if isinstance(message, Notice) and message.text:
             client.show_message(message.text, message.level)
         elif isinstance(message, TurnEnd) and message.error:
             client.show_message(message.error, "error" if message.status == "failed" else "warning")

@@ -13,8 +13,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from chimera_lsp._system.folders import make_private_folder, project_data_folder, write_private
-from chimera_lsp._values.errors import ArgumentError, ChimeraError
 from chimera_lsp._system.secrets import redact
+from chimera_lsp._values.errors import ArgumentError, ChimeraError
 from chimera_lsp.sessions._format import CHANGES, FORMAT, TRANSCRIPT, Record
 from chimera_lsp.sessions._log import RecordLog, explained
 from chimera_lsp.sessions._shown import ShownTurns

@@ -26,7 +26,6 @@ from chimera_lsp.host.sessions._replay import Replay, replay_of
 from chimera_lsp.host.sessions._wire import FrontWire
 from chimera_lsp.sessions._format import Record
 from chimera_lsp.sessions._log import damaged
-from chimera_lsp.sessions._shown import ShownTurns
 from chimera_lsp.sessions._store import StoredSession
 from chimera_lsp.sessions._undo import Undone
 from chimera_lsp.settings._schema import PROVIDER_KEYS, Settings

@@ -12,6 +12,8 @@ class SlashCommand:
     body: str | Callable[..., Any]
     problem: str | None = None
     """Why it cannot run."""
+    positional: bool = False
+    """Whether $0, $1 and so on stand for its arguments."""
     is_built_in: bool = False
 
 

@@ -23,9 +23,13 @@ def create(name):
     return call("write_file", path=name, content="x\n")
 
 
-async def test_two_sessions_run_at_once_with_their_own_mode_model_and_limits(editor, model, project):
+async def test_two_sessions_run_at_once_with_their_own_mode_model_and_limits(
+    editor, model, project
+):
     with ScriptedModel() as other:
-        free = await new(editor, mode="auto", model="big", base_url=other.settings["base_url"], max_steps=2)
+        free = await new(
+            editor, mode="auto", model="big", base_url=other.settings["base_url"], max_steps=2
+        )
         asking = await new(editor)
         both_run = threading.Event()
         other.script(replace(create("free"), hold=both_run), create("too"))

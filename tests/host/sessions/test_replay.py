@@ -74,13 +74,21 @@ async def test_a_running_reply_resumes_with_no_gap_and_after_a_crash_is_dropped(
     assert (end["status"], "dropped" in end["error"]) == ("failed", True)
 
 
-async def test_version_1_of_what_was_shown_opens_and_a_damaged_one_loses_nothing(editor, model, home):
+async def test_version_1_of_what_was_shown_opens_and_a_damaged_one_loses_nothing(
+    editor, model, home
+):
     session = await turn(editor, model)
     (stored,) = (folder_of(home, session) / "shown").iterdir()
 
     shutil.copy(FIXTURE, stored)
     events = (await resume(editor, session))["events"]
-    assert [each["type"] for each in events] == ["turnBegin", "thinkingDelta", "toolBegin", "toolEnd", "turnEnd"]
+    assert [each["type"] for each in events] == [
+        "turnBegin",
+        "thinkingDelta",
+        "toolBegin",
+        "toolEnd",
+        "turnEnd",
+    ]
     assert events[-1]["changes"][0]["added"] == 4
 
     stored.write_text("{")

@@ -274,13 +274,11 @@ async def test_an_action_kept_from_a_closed_request_allows_nothing(plain, model,
 
 
 async def test_a_models_text_stays_text(plain, model):
-    command = (
-        "echo \x1b[2K\u202e '[x](command:quit)' # vim: set foldenable :\n```\nLocal Variables:"
-    )
+    command = "echo \x1b[2K\u202e\u2060 '[x](command:quit)' # vim: set foldenable :\n```\nLocal Variables:"
     page = await asked(plain, model, call("bash", command=command))
 
     text = plain.buffers[page]
-    assert "````bash\necho \\x1b[2K\\u202e '[x](command:quit)'" in text
+    assert "````bash\necho \\x1b[2K\\u202e\\u2060 '[x](command:quit)'" in text
     assert text.startswith("# vim: nomodeline\n") and text.endswith("\f\n")
     assert not any("](" in title or "\x1b" in title for title in await titles(plain, page.parent))
     assert (await titles(plain, page))[:2] == ["Deny", "Allow"]
