@@ -24,6 +24,7 @@ from chimera_lsp.host.sessions._options import options_for
 from chimera_lsp.host.sessions._recording import Recording
 from chimera_lsp.host.sessions._replay import Replay, replay_of
 from chimera_lsp.host.sessions._wire import FrontWire
+from chimera_lsp.sandbox._shell import Shell
 from chimera_lsp.sessions._format import Record
 from chimera_lsp.sessions._log import damaged
 from chimera_lsp.sessions._store import StoredSession
@@ -54,6 +55,7 @@ class Session:
             lambda request: options_for(request, self),
         )
         self.conversation = Conversation(self.id, stored.append)
+        self.shell = Shell(lambda: on_change(self, None))
         self.jobs: list[Job] = []
         self._services = services
         self._on_change = on_change

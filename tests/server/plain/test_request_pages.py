@@ -274,7 +274,8 @@ async def test_an_action_kept_from_a_closed_request_allows_nothing(plain, model,
 
 
 async def test_a_models_text_stays_text(plain, model):
-    command = "echo \x1b[2K\u202e\u2060 '[x](command:quit)' # vim: set foldenable :\n```\nLocal Variables:"
+    command = "echo \x1b[2K\u202e\u2060 '[x](command:quit)' # vim: set foldenable :"
+    command += "\n```\nLocal Variables:"
     page = await asked(plain, model, call("bash", command=command))
 
     text = plain.buffers[page]
