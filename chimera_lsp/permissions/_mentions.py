@@ -7,21 +7,26 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from chimera_lsp.permissions._path_pattern import real_path
 from chimera_lsp.permissions._script import Script
 from chimera_lsp.permissions._words import Word
 from chimera_lsp.permissions._wrappers import Command, program_of
 
-_MOST_FOLDERS = 8
+_MOST_FOLDERS = 32
 _MOST_ENTRIES = 1000
-_LONGEST_PATH = 1024
+_MOST_ALTERNATIVES = 256
+_MOST_PATHS = 20_000
+_LONGEST_PATH = 4096
+"""The system opens no longer one."""
 _ONLY_PRINT = {"echo", "printf"}
 _ONLY_READ = {"cat", "cd", "diff", "du", "file", "grep", "head", "ls", "rg", "stat", "tail", "wc"}
 _ONLY_READ |= {"test", "git blame", "git diff", "git log", "git show", "git status"}
 _DEVICES = {"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/zero", "/dev/urandom"}
 # As in `--file=x`, `if=x`, `HEAD:x` and `@x`.
 _LEAD_IN = re.compile(r"^[^=:@]*[=:@]@?")
+_BRACES = re.compile(r"\{([^{}]*)\}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,40 +35,93 @@ class Mention:
     real: str
     may_write: bool
 
-
-def redirected_writes(script: Script, workdir: str) -> Iterator[Mention]:
-    folders = _folders(script, workdir)
-    return (mention for word in script.writes for mention in _locate(word, folders, True))
-
-
-def mentions(script: Script, workdir: str) -> Iterator[Mention]:
-    """Every redirection's file, and every argument taken as a path."""
-    words = {(word, False) for word in script.reads} | {(word, True) for word in script.writes}
-    for command in script.commands + script.wrapped:
-        # What is printed may be a name for `xargs` to pass on.
-        if program_of(command) not in _ONLY_PRINT or script.wrapped:
-            may_write = _may_write(command)
-            words.update((word, may_write) for word in _with_values(command[1:]))
-    folders = _folders(script, workdir)
-    for word, may_write in sorted(words, key=lambda item: item[0].text):
-        yield from _locate(word, folders, may_write)
+    @property
+    def is_unseen(self) -> bool:
+        """Whether it stands for paths that were too many to look at, and so may be any."""
+        return not self.real
 
 
-def likely_paths(
-    script: Script, command: Command, arguments: Iterable[Word], workdir: str
-) -> Iterator[Mention]:
-    """Those of a command's arguments that are more like a path than like a pattern or message."""
-    if program_of(command) in _ONLY_PRINT:
-        return
-    folders, may_write = _folders(script, workdir), _may_write(command)
-    for word in _with_values(arguments):
-        if word.is_option or word.text in _DEVICES:
-            continue
-        for mention in _locate(word, folders, may_write):
-            top = "/" + mention.real.split("/")[1]
-            could_be_made = may_write and "/" in word.text and os.path.isdir(top)
-            if could_be_made or os.path.lexists(mention.named):
-                yield mention
+class _OutOfBudgetError(Exception):
+    pass
+
+
+class Mentions:
+    def __init__(self, script: Script, workdir: str) -> None:
+        self._script = script
+        self._workdir = workdir
+
+    def redirected_writes(self) -> Iterator[Mention]:
+        return self._locate_all((word, True) for word in self._script.writes)
+
+    def all(self) -> Iterator[Mention]:
+        """Every redirection's file, and every argument taken as a path."""
+        script = self._script
+        words = {(word, False) for word in script.reads} | {(word, True) for word in script.writes}
+        for command in script.commands + script.wrapped:
+            # What is printed may be a name for `xargs` to pass on.
+            if program_of(command) not in _ONLY_PRINT or script.wrapped:
+                may_write = _may_write(command)
+                words.update((word, may_write) for word in _with_values(command[1:]))
+        yield from self._locate_all(sorted(words, key=lambda item: item[0].text))
+        if script.cut_short:
+            yield Mention("", "", True)
+
+    def likely(self, command: Command, arguments: Iterable[Word]) -> Iterator[Mention]:
+        """Those of a command's arguments that are more like a path than a pattern or message."""
+        if program_of(command) in _ONLY_PRINT:
+            return
+        may_write = _may_write(command)
+        for word in _with_values(arguments):
+            if word.is_option or word.text in _DEVICES:
+                continue
+            for mention in self._locate(word, may_write):
+                top = "/".join(mention.real.split("/")[:2])
+                could_be_made = may_write and "/" in word.text and os.path.isdir(top)
+                if mention.is_unseen or could_be_made or os.path.lexists(mention.named):
+                    yield mention
+
+    @cached_property
+    def _folders(self) -> tuple[list[str], bool]:
+        """The folders that the line may be in at one point or another, and whether that is all."""
+        folders, latest = [self._workdir], self._workdir
+        try:
+            for target in self._targets_of_cd():
+                reached = (_real(f, path) for f in folders for path in _spelled_by(target, f))
+                latest = _real(latest, target.path)
+                # The line may make the folder that it enters.
+                presumed = [latest, _real(self._workdir, target.path)]
+                folders = [*dict.fromkeys([*folders, *presumed, *filter(os.path.isdir, reached)])]
+                if len(folders) > _MOST_FOLDERS:
+                    raise _OutOfBudgetError
+        except _OutOfBudgetError:
+            return folders[:_MOST_FOLDERS], False
+        return folders, True
+
+    def _targets_of_cd(self) -> Iterator[Word]:
+        home = Word(os.path.expanduser("~"))
+        for command in self._script.commands + self._script.wrapped:
+            if program_of(command) in ("cd", "pushd"):
+                target = next((word for word in command[1:] if not word.is_option), home)
+                if "\0" not in target.text:
+                    yield target
+
+    def _locate_all(self, words: Iterable[tuple[Word, bool]]) -> Iterator[Mention]:
+        found = (mention for word, may_write in words for mention in self._locate(word, may_write))
+        yield from itertools.islice(found, _MOST_PATHS)
+        if next(found, None):
+            yield Mention("", "", True)
+
+    def _locate(self, word: Word, may_write: bool) -> Iterator[Mention]:
+        folders, is_complete = self._folders
+        try:
+            for folder in folders:
+                for path in _spelled_by(word, folder):
+                    named = os.path.normpath(os.path.join(folder, path))
+                    yield Mention(named, _real(folder, path), may_write)
+        except _OutOfBudgetError:
+            is_complete = False
+        if not is_complete:
+            yield Mention("", "", may_write)
 
 
 def _with_values(arguments: Iterable[Word]) -> Iterator[Word]:
@@ -78,40 +136,37 @@ def _may_write(command: Command) -> bool:
     return not names & _ONLY_READ or any(word.text.startswith("--output") for word in command)
 
 
-def _folders(script: Script, workdir: str) -> list[str]:
-    """The folders that the line may be in at one point or another."""
-    folders = [workdir]
-    for command in script.commands + script.wrapped:
-        if program_of(command) in ("cd", "pushd"):
-            target = next((word.path for word in command[1:] if not word.is_option), None)
-            target = os.path.expanduser("~") if target is None else target
-            if len(folders) < _MOST_FOLDERS and "\0" not in target:
-                folders += {_real(folder, target) for folder in (workdir, folders[-1])}
-    return list(dict.fromkeys(folders))
-
-
 def _real(folder: str, path: str) -> str:
     return real_path("/" if path.startswith("/") else folder, [p for p in path.split("/") if p])
 
 
-def _locate(word: Word, folders: list[str], may_write: bool) -> Iterator[Mention]:
-    if not 0 < len(word.path) <= _LONGEST_PATH or "\0" in word.path:
-        return
-    for folder in folders:
-        matches = _expand(folder, word.path) if word.is_glob else []
-        for path in [word.path, *_alternatives(word), *matches]:
-            named = os.path.normpath(os.path.join(folder, path))
-            yield Mention(named, _real(folder, path), may_write)
+def _spelled_by(word: Word, folder: str) -> Iterator[str]:
+    """The paths that the shell may make of a word."""
+    has_braces = not word.known and "{" in word.bare
+    if len(word.path) > _LONGEST_PATH and (word.is_glob or has_braces):
+        raise _OutOfBudgetError
+    if 0 < len(word.path) <= _LONGEST_PATH and "\0" not in word.path:
+        for text in _alternatives(word.path) if has_braces else [word.path]:
+            yield text
+            if word.is_glob or has_braces:
+                yield from _expand(folder, text)
 
 
-def _alternatives(word: Word) -> list[str]:
-    braces = None if word.known else re.fullmatch(r"([^{]*)\{([^{}]*)\}(.*)", word.path)
-    return [braces[1] + choice + braces[3] for choice in braces[2].split(",")] if braces else []
+def _alternatives(text: str) -> Iterator[str]:
+    """With braces expanded. A sequence such as {1..9} becomes a wildcard."""
+    pending = [text]
+    for _ in range(_MOST_ALTERNATIVES):
+        yield (text := pending.pop())
+        if braces := next((m for m in _BRACES.finditer(text) if re.search(r",|\.\.", m[1])), None):
+            choices = braces[1].split(",") if "," in braces[1] else ["*"]
+            pending += (text[: braces.start()] + each + text[braces.end() :] for each in choices)
+        if not pending:
+            return
+    raise _OutOfBudgetError
 
 
-def _expand(folder: str, glob: str) -> list[str]:
-    """What the shell would expand a glob to, as far as a quick look tells."""
-    paths, budget = ["/" if glob.startswith("/") else folder], _MOST_ENTRIES
+def _expand(folder: str, glob: str) -> Iterator[str]:
+    paths, budget = ["/" if glob.startswith("/") else folder], _MOST_ENTRIES + 1
     for segment in filter(None, glob.split("/")):
         if not re.search(r"[*?\[]", segment):
             paths = [os.path.join(path, segment) for path in paths]
@@ -123,4 +178,6 @@ def _expand(folder: str, glob: str) -> list[str]:
                 budget -= len(names)
                 shown = (name for name in names if segment[0] == "." or name[0] != ".")
                 paths += [os.path.join(parent, name) for name in fnmatch.filter(shown, segment)]
-    return paths
+    yield from paths
+    if not budget:
+        raise _OutOfBudgetError

@@ -8,16 +8,19 @@ from pathlib import Path
 from typing import Literal
 
 from chimera_lsp._system import folders
-from chimera_lsp.permissions._mentions import Mention, likely_paths, mentions, redirected_writes
+from chimera_lsp._system.processes._scratch import is_saved_output
+from chimera_lsp.permissions._host_pattern import rule_for
+from chimera_lsp.permissions._mentions import Mention, Mentions
 from chimera_lsp.permissions._path_pattern import escape, real_path
 from chimera_lsp.permissions._proposals import propose
 from chimera_lsp.permissions._reach import Reach
-from chimera_lsp.permissions._rules import GROUPS, Rule, check_rule
+from chimera_lsp.permissions._rules import FULL, GROUPS, Rule, check_rule
 from chimera_lsp.permissions._script import Script, read_script
 from chimera_lsp.permissions._words import Word
 from chimera_lsp.permissions._wrappers import Command, inner, program_of
 
 _PROTECTED = (".git", folders.PROJECT_FOLDER)
+TOO_MANY = "It names too many paths to check"
 
 
 def roots_of(workdir: Path, workspace: Iterable[Path]) -> list[str]:
@@ -49,6 +52,10 @@ class Operation:
 
     def is_caught_by(self, rule: Rule) -> bool:
         """Whether a deny or ask rule applies."""
+        if rule.name == FULL and self.reach.is_confined:
+            return False
+        if rule.host is not None:
+            return self.reach.host is not None and rule.host.covers(self.reach.host)
         if rule.command is not None:
             return any(map(rule.command.catches, self._all_commands))
         if rule.path is not None and self.command is not None:
@@ -64,14 +71,35 @@ class Operation:
         """Whether a deny or ask rule might apply to what cannot be known before it runs."""
         if rule.command is None or self.command is None:
             return False
+        if rule.name == FULL and self.reach.is_confined:
+            return False
         guesses = (rule.command.catches(command, guessing=True) for command in self._unsure)
         return self.script.opaque or any(guesses)
+
+    def was_not_checked_for(self, rule: Rule) -> bool:
+        """Whether a deny or ask rule might cover one of the paths that were too many to look at."""
+        # The sandbox enforces these rules itself.
+        if rule.path is None or self.command is None or self.reach.is_confined:
+            return False
+        unseen = (mention for mention in self._mentions if mention.is_unseen)
+        return any(rule.guards_content if rule.is_on_reading else m.may_write for m in unseen)
+
+    def touches(self, folder: Path) -> bool:
+        """Whether it may reach into the folder, as far as its paths and words tell."""
+        paths = self._spellings
+        if self.command is not None:
+            if self.workdir.is_relative_to(folder) or any(m.is_unseen for m in self._mentions):
+                return True
+            paths = self._mentioned
+        return any(p.is_relative_to(folder) or folder.is_relative_to(p) for p in map(Path, paths))
 
     def allowed_by(self, rules: Sequence[Rule]) -> list[Rule]:
         """The rules that together allow all of it, or none."""
         rules = [rule for rule in rules if self._is_named_by(rule)]
-        if whole := [rule for rule in rules if rule.command is None and rule.path is None]:
+        if whole := [rule for rule in rules if rule.is_bare]:
             return whole[:1]
+        if (host := self.reach.host) is not None:
+            return [rule for rule in rules if rule.host and rule.host.covers(host)][:1]
         if not rules or (self.command is not None and self.script.obstacle):
             return []
         if self.command is not None:
@@ -85,9 +113,12 @@ class Operation:
     def proposals(self, allowed: Sequence[Rule]) -> list[str]:
         """Narrow rules for the parts that `allowed` leaves out."""
         rules: list[str | None]
-        if self.command is not None:
+        if self.reach.host is not None:
+            rules = [rule_for(self.reach.host)]
+        elif self.command is not None:
+            name = FULL if self.reach.access == "full" else "bash"
             rules = [
-                propose(command, exact=bool(self._beyond(command, command[1:])))
+                propose(command, exact=bool(self._beyond(command, command[1:])), name=name)
                 for command in self.script.commands
                 if not self._rule_for(command, allowed)
             ]
@@ -103,23 +134,33 @@ class Operation:
 
     def overreach(self) -> str | None:
         """Why it needs approval whatever the allow rules say, if it does."""
-        paths = list(self.paths)
-        if self.command is not None and ">" in self.command:
-            paths += (Path(m.real) for m in redirected_writes(self.script, str(self.workdir)))
-        return next(filter(None, (self._trespass(p, self.kind != "read") for p in paths)), None)
+        if self.command is not None and ">" in self.command and not self.reach.is_confined:
+            return self._first_trespass(self._named_paths.redirected_writes())
+        may_write = self.kind != "read"
+        return next(filter(None, (self._trespass(path, may_write) for path in self.paths)), None)
 
     def stray_argument(self) -> str | None:
         """Why a rule's wildcard cannot cover this command, if it cannot."""
         return next(filter(None, (self._beyond(c, c[1:]) for c in self.script.commands)), None)
 
     def _beyond(self, command: Command, arguments: Sequence[Word]) -> str | None:
-        found = likely_paths(self.script, command, arguments, str(self.workdir))
-        return next(filter(None, (self._trespass(Path(m.real), m.may_write) for m in found)), None)
+        if self.reach.is_confined:
+            return None
+        return self._first_trespass(self._named_paths.likely(command, arguments))
+
+    def _first_trespass(self, mentions: Iterable[Mention]) -> str | None:
+        for mention in mentions:
+            if mention.is_unseen:
+                return f"{TOO_MANY}."
+            if trespass := self._trespass(Path(mention.real), mention.may_write):
+                return trespass
+        return None
 
     def _trespass(self, path: Path, may_write: bool) -> str | None:
         containing = [folder for folder in self.workspace if path.is_relative_to(folder)]
         if not containing:
-            return f"{path} is outside the workspace."
+            is_own = not may_write and is_saved_output(path)
+            return None if is_own else f"{path} is outside the workspace."
         root = max(containing, key=lambda folder: len(folder.parts))
         if may_write and (folder := _protected_folder(path, root)):
             return f"A write to {folder}/ always asks."
@@ -171,8 +212,12 @@ class Operation:
         return [c for c in self._all_commands if not all(word.is_fixed for word in c)]
 
     @cached_property
+    def _named_paths(self) -> Mentions:
+        return Mentions(self.script, str(self.workdir))
+
+    @cached_property
     def _mentions(self) -> list[Mention]:
-        return list(mentions(self.script, str(self.workdir)))
+        return list(self._named_paths.all())
 
     @cached_property
     def _mentioned(self) -> set[str]:
@@ -184,7 +229,7 @@ class Operation:
 
 
 def _paths_in(found: Iterable[Mention]) -> set[str]:
-    return set(map(_marked, {path for mention in found for path in (mention.named, mention.real)}))
+    return set(map(_marked, {path for m in found for path in (m.named, m.real) if path}))
 
 
 def _protected_folder(path: Path, root: Path) -> str | None:

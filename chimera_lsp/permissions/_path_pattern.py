@@ -23,10 +23,10 @@ def escape(path: str) -> str:
 def real_path(folder: str, parts: Sequence[str]) -> str:
     """Like `realpath`, but quicker for a folder that is known to be real."""
     path = folder
-    for part in parts:
+    for index, part in enumerate(parts):
         path = f"{path.rstrip('/')}/{part}"
         if part in (".", "..") or os.path.islink(path):
-            path = os.path.realpath(path)
+            return os.path.realpath("/".join([path, *parts[index + 1 :]]))
     return path
 
 
@@ -80,6 +80,12 @@ class PathPattern:
         if not targets:
             return covers
         return lambda path: covers(path) or _folded(path + "/").startswith(targets)
+
+    def places(self, roots: Sequence[str]) -> set[str]:
+        """The real paths at or below which it matches, apart from a name in any folder."""
+        folders = self._folders(roots)
+        links = (link for folder in folders if self._rest for link in _links_in(folder))
+        return set(map(os.path.realpath, (*folders, *filter(self._test(roots, folders), links))))
 
     def _folders(self, roots: Sequence[str]) -> set[str]:
         """Where the part before the first wildcard leads."""

@@ -2,23 +2,20 @@
 
 import functools
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from chimera_lsp._values.errors import ChimeraError
 from chimera_lsp._values.modes import MODES
-from chimera_lsp.permissions._operation import Operation, roots_of
+from chimera_lsp.permissions._operation import TOO_MANY, Operation, roots_of
+from chimera_lsp.permissions._reach import Access
 from chimera_lsp.permissions._remembered import RememberedRules
-from chimera_lsp.permissions._rules import Rule, parse_rule
+from chimera_lsp.permissions._rules import FULL, Rule, parse_rule
 
 __all__ = ["Operation", "Policy", "Verdict"]
 
 _SUBJECTS = {"edit": "edits", "command": "commands", "other": "this tool"}
-_PLAN_ONLY = (
-    "In plan mode nothing is changed and no command is run. "
-    "Keep to reading, then present a plan instead."
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,12 +47,18 @@ class Policy:
         self._remembered = remembered
 
     def judge(self, operation: Operation) -> Verdict:
-        kind = operation.kind
+        verdict = self._judge(operation)
+        if verdict.decision == "ask" and (note := operation.reach.explanation):
+            return replace(verdict, reason=f"{verdict.reason} {note}")
+        return verdict
+
+    def _judge(self, operation: Operation) -> Verdict:
         if rule := next(filter(operation.is_caught_by, self._deny), None):
             return Verdict("deny", f"The deny rule {rule.text} forbids this.")
-        if self.mode == "plan" and kind in _SUBJECTS:
-            return Verdict("deny", _PLAN_ONLY)
-        overreach = None if self.mode == "auto" else operation.overreach()
+        if self.mode == "plan" and (refusal := _refusal_in_plan(operation)):
+            return Verdict("deny", refusal)
+        is_unbounded = self.mode == "auto" and not operation.reach.missing_sandbox
+        overreach = None if is_unbounded else operation.overreach()
         if rule := next(filter(operation.is_caught_by, self._ask), None):
             return Verdict(
                 "ask", f"The ask rule {rule.text} covers this. {overreach or ''}".strip()
@@ -64,12 +67,27 @@ class Policy:
             return Verdict(
                 "ask", f"What this runs is not plain, so the rule {rule.text} may apply."
             )
+        if rule := next(filter(operation.was_not_checked_for, self._deny + self._ask), None):
+            return Verdict("ask", f"{TOO_MANY}, so the rule {rule.text} may apply.")
         if overreach:
             return Verdict("ask", overreach)
-        is_free = kind not in _SUBJECTS or (self.mode == "accept-edits" and kind == "edit")
-        if is_free or self.mode == "auto":
+        if self._is_free(operation):
             return Verdict("allow", f"This is free in {self.mode} mode.")
         return self._judge_by_allow_rules(operation)
+
+    @property
+    def free_access(self) -> Access:
+        """The most that a command in the sandbox gets unasked."""
+        return "write" if self.mode in ("accept-edits", "auto") else "read"
+
+    def _is_free(self, operation: Operation) -> bool:
+        kind, reach = operation.kind, operation.reach
+        if reach.access or reach.missing_sandbox:
+            return reach.access in ("read", self.free_access)
+        if reach.host:
+            return not reach.is_new_host or (self.mode == "auto" and not reach.is_offline)
+        is_free_edit = self.mode == "accept-edits" and kind == "edit"
+        return kind not in _SUBJECTS or is_free_edit or self.mode == "auto"
 
     def _judge_by_allow_rules(self, operation: Operation) -> Verdict:
         allowed, trouble = self._allow, ""
@@ -77,16 +95,25 @@ class Policy:
             allowed = allowed + _parse(self._remembered.list() if self._remembered else ())
         except ChimeraError as error:
             trouble = f" {error}"
+        # Or a model could leave the sandbox by editing a file that an allowed command runs.
+        if is_full := operation.reach.access == "full":
+            allowed = [rule for rule in allowed if rule.name == FULL]
         if rules := operation.allowed_by(allowed):
             return Verdict("allow", f"Allowed by {', '.join(rule.text for rule in rules)}.")
-        reason = f"In {self.mode} mode, approval is needed for {_SUBJECTS[operation.kind]}."
+        subject = operation.reach.subject or _SUBJECTS[operation.kind]
+        reason = f"In {self.mode} mode, approval is needed for {subject}."
         if operation.command is not None and (obstacle := operation.script.obstacle):
             reason += f" No rule can allow {obstacle}."
         elif operation.command is not None and (stray := operation.stray_argument()):
             reason += f" {stray}"
         proposed = [] if trouble else operation.proposals(allowed)
         suffices = operation.allowed_by(allowed + _parse(proposed))
-        return Verdict("ask", reason + trouble, True, tuple(proposed) if suffices else ())
+        return Verdict("ask", reason + trouble, not is_full, tuple(proposed) if suffices else ())
+
+    def path_rules(self) -> tuple[Rule, ...]:
+        """The deny and ask rules that cover files."""
+        rules = self._deny + self._ask
+        return tuple(rule for rule in rules if rule.path or rule.name in ("read", "edit"))
 
     def hider(self, workdir: Path, workspace: Iterable[Path]) -> Callable[[Path], bool]:
         """The test for files whose names and text are kept from the model."""
@@ -106,6 +133,17 @@ class Policy:
             self._allow += _parse(rules)
         else:
             self._remembered.add(rules)
+
+
+def _refusal_in_plan(operation: Operation) -> str | None:
+    reach = operation.reach
+    if operation.kind not in _SUBJECTS or reach.access == "read" or reach.host:
+        return None
+    commands = "a command has only read access" if reach.access else "no command is run"
+    return (
+        f"In plan mode nothing is changed and {commands}. "
+        "Keep to reading, then present a plan instead."
+    )
 
 
 def _parse(rules: Iterable[str]) -> list[Rule]:

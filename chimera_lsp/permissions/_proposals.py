@@ -28,13 +28,13 @@ _PREFIXES = {
 _SCRIPT_RUNNERS = {"npm run", "pnpm run", "yarn run", "bun run"}
 
 
-def propose(command: Command, *, exact: bool) -> str | None:
+def propose(command: Command, *, exact: bool, name: str) -> str | None:
     """The narrowest useful rule that allows a simple command, if there is one."""
     length = 0 if exact else _prefix_length(command)
     kept = command[: length or len(command)]
     words = shlex.join(word.text for word in kept) + " *" * bool(length)
     fits = len(words) <= _LONGEST_RULE and words.isprintable()
-    return f"bash({words})" if fits and all(word.is_fixed for word in kept) else None
+    return f"{name}({words})" if fits and all(word.is_fixed for word in kept) else None
 
 
 def _prefix_length(command: Command) -> int:

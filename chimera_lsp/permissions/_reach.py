@@ -5,6 +5,15 @@ from typing import Literal
 
 Access = Literal["read", "write", "full"]
 
+_GRANTS = {
+    "read": "It runs in the sandbox: it can read the workspace, "
+    "but not change it or use the network.",
+    "write": "It runs in the sandbox: it can change files in the workspace, "
+    "but not .git, and has no network.",
+    "full": "It runs outside the sandbox: it can use the network, "
+    "and read and change all that you can.",
+}
+
 
 @dataclass(frozen=True, slots=True)
 class Reach:
@@ -21,3 +30,19 @@ class Reach:
     @property
     def is_confined(self) -> bool:
         return self.access in ("read", "write")
+
+    @property
+    def subject(self) -> str | None:
+        """What an approval is needed for."""
+        if self.host:
+            return f"a new host, {self.host}"
+        if self.missing_sandbox:
+            return "commands without a sandbox"
+        return f"{self.access} access" if self.access else None
+
+    @property
+    def explanation(self) -> str | None:
+        """What an approval grants."""
+        if self.missing_sandbox:
+            return f"It would run unconfined. {self.missing_sandbox}"
+        return _GRANTS[self.access] if self.access else None

@@ -7,9 +7,12 @@ from dataclasses import dataclass
 
 from chimera_lsp._values.changes import BOM
 from chimera_lsp.permissions._command_pattern import CommandPattern
+from chimera_lsp.permissions._host_pattern import HostPattern
 from chimera_lsp.permissions._path_pattern import PathPattern
 
-GROUPS = {"bash": "command", "read": "read", "edit": "edit"}
+FULL = "bash:full"
+"""The rule for commands that run outside the sandbox."""
+GROUPS = {"bash": "command", FULL: "command", "read": "read", "edit": "edit"}
 """Rule names that stand for every call of a kind."""
 _READERS = ("read", "read_file", "search", "list_files")
 _WRITERS = ("edit", "write_file", "edit_file", "delete_file")
@@ -22,6 +25,11 @@ class Rule:
     name: str
     command: CommandPattern | None = None
     path: PathPattern | None = None
+    host: HostPattern | None = None
+
+    @property
+    def is_bare(self) -> bool:
+        return self.command is None and self.path is None and self.host is None
 
     @property
     def is_on_reading(self) -> bool:
@@ -64,10 +72,13 @@ def _parse(text: str) -> Rule:
     inside = re.sub(r"(?<!\\)\s+$", "", form[2].lstrip())
     if not inside:
         raise ValueError(f"its brackets are empty, so fill them or write just {name}")
-    if name == "bash":
+    if name in ("bash", FULL):
         return Rule(text, name, command=None if inside == "*" else CommandPattern(inside))
+    if name == "fetch":
+        return Rule(text, name, host=None if inside == "*" else HostPattern(inside))
     if name not in _READERS + _WRITERS:
-        raise ValueError(f"only these take brackets: bash, {', '.join(_READERS + _WRITERS)}")
+        takers = ("bash", FULL, "fetch", *_READERS, *_WRITERS)
+        raise ValueError(f"only these take brackets: {', '.join(takers)}")
     if len(inside) > 2 and inside[0] == inside[-1] and inside[0] in "'\"":
         inside = inside[1:-1]
     return Rule(text, name, path=PathPattern(inside))

@@ -57,6 +57,8 @@ class Script:
     """The first thing that keeps allow rules from covering the line."""
     opaque: bool = False
     """Whether it may run a program that is in neither list."""
+    cut_short: bool = False
+    """Whether part of it was too long or too deeply nested to read."""
 
 
 @functools.cache
@@ -69,7 +71,7 @@ def _language() -> "Language":
 
 def read_script(text: str, depth: int = 0) -> Script:
     if depth > _DEEPEST or len(text) > limits.COMMAND_CHARS:
-        return Script(obstacle=_NOT_UNDERSTOOD, opaque=True)
+        return Script(obstacle=_NOT_UNDERSTOOD, opaque=True, cut_short=True)
     reader = _Reader(text, depth)
     reader.read()
     if reader.misread:
@@ -118,6 +120,7 @@ class _Reader:
         self.script.reads += nested.reads
         self.script.writes += nested.writes
         self.script.opaque |= nested.opaque
+        self.script.cut_short |= nested.cut_short
 
     def _visit(self, node: "Node") -> None:
         kind = node.type
@@ -219,6 +222,7 @@ class _Reader:
     def _unwrap(self, command: Command, depth: int) -> None:
         if depth > _DEEPEST or not command[0].is_fixed:
             self.script.opaque = True
+            self.script.cut_short |= depth > _DEEPEST
             return
         if is_shell(command):
             while self._inputs:

@@ -1,5 +1,9 @@
 """Commands that linger or flood, and a disk that fills, through the real server or library."""
 
+import asyncio
+import os
+import signal
+
 import pytest
 
 from chimera_lsp._values import limits
@@ -57,3 +61,20 @@ def test_a_full_disk_is_a_clear_result_and_leaves_the_files_whole(agent, project
 
     assert all("It is unchanged" in result for result in results)
     assert {path.name: path.read_text() for path in project.iterdir()} == {"old": "old"}
+
+
+async def test_work_that_finished_while_the_server_slept_has_not_timed_out(auto, model, project):
+    command = "echo $PPID; until [ -e go ]; do sleep 0.05; done; echo finished"
+    model.script(call("bash", command=command, timeout=3), say("Done."))
+    await auto.start()
+    server = int((await auto.next("chimera/toolOutput"))["text"])
+
+    os.kill(server, signal.SIGSTOP)
+    try:
+        (project / "go").touch()
+        await asyncio.sleep(3.2)
+    finally:
+        os.kill(server, signal.SIGCONT)
+
+    end = await auto.next("chimera/toolEnd")
+    assert (end["status"], end["result"]) == ("ok", f"{server}\nfinished")

@@ -120,3 +120,35 @@ async def test_no_descriptor_is_left_open(project):
         await capture("cat", project, input=b"x")
         await capture("sleep 30", project, input=b"x" * 200_000, timeout=0.01)
     await wait_until(lambda: len(os.listdir("/dev/fd")) <= before)
+
+
+KILLED_AT_THE_START = """
+import asyncio, os, subprocess, sys
+from chimera_lsp._system.processes import run_captured
+
+class Fatal(subprocess.Popen):
+    def __init__(self, argv, **options):
+        super().__init__(argv, **options)
+        if "600" in argv:
+            print(self.pid, flush=True)
+            os.kill(os.getpid(), 9)
+
+subprocess.Popen = Fatal
+asyncio.run(run_captured(["sleep", "600"], cwd=".", env=os.environ, timeout=None, limit=1))
+"""
+
+
+async def test_a_child_that_starts_as_this_process_is_killed_ends_too():
+    parent = subprocess.run([sys.executable, "-c", KILLED_AT_THE_START], stdout=subprocess.PIPE)
+    child = int(parent.stdout)
+    try:
+        await wait_until(lambda: not is_running(child))
+    finally:
+        if is_running(child):
+            os.kill(child, 9)
+
+
+async def test_a_variable_of_any_name_reaches_the_child(project):
+    env = {"PATH": os.environ["PATH"], "odd.name": "a b"}
+    result = await run_captured(["printenv", "odd.name"], cwd=project, env=env, timeout=30, limit=9)
+    assert result.stdout == b"a b\n"

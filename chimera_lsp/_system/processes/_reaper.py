@@ -35,6 +35,10 @@ def end(sessions: Collection[int]) -> None:
         _signal(_groups(sessions), signal.SIGKILL)
 
 
+def has_members(session: int) -> bool:
+    return bool(_groups({session}))
+
+
 def _signal(groups: Iterable[int], number: int) -> None:
     for group in groups:
         with contextlib.suppress(OSError):
@@ -46,9 +50,18 @@ def _groups(sessions: Collection[int]) -> dict[int, int]:
     groups = {}
     for pid in _all_pids():
         with contextlib.suppress(OSError):
-            if (session := os.getsid(pid)) in sessions:
+            if (session := os.getsid(pid)) in sessions and not _is_zombie(pid):
                 groups[os.getpgid(pid)] = session
     return groups
+
+
+def _is_zombie(pid: int) -> bool:
+    """In many containers nobody collects an orphan that has ended."""
+    if sys.platform != "linux":
+        return False
+    with open(f"/proc/{pid}/stat", "rb") as status:
+        is_marked = status.read().rpartition(b") ")[2].startswith(b"Z")
+    return is_marked and len(os.listdir(f"/proc/{pid}/task")) == 1
 
 
 def _all_pids() -> list[int]:

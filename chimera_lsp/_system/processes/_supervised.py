@@ -6,7 +6,10 @@ closing one kills the child without a TERM.
 
 import asyncio
 import contextlib
+import errno
 import os
+import re
+import shutil
 import subprocess
 import threading
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
@@ -22,6 +25,8 @@ _CHUNK_BYTES = 64 * 1024
 _LARGEST_PIPE_BYTES = limits.MIB
 # How long output is still read after the child's exit, if a background job keeps the pipe open.
 _LATE_OUTPUT_SECONDS = 0.1
+# The program starts only on our word, which we give once the watcher knows of it.
+_GATE = 'read -r _ || exit; exec "$@"'
 
 
 def _in_background(function: Callable[[], object]) -> None:
@@ -61,11 +66,17 @@ class Output:
             kept += chunk[: limit - len(kept)]
         return bytes(kept)
 
+    @property
+    def is_held_open(self) -> bool:
+        """Whether something that could still write had it when the reading ended."""
+        return self._pipe is not None and not self._pipe.closed
+
     def detach(self) -> IO[bytes]:
         """The pipe, for a thread to read and close. That is far cheaper for many small writes."""
         pipe, self._pipe = self._pipe, None
         assert pipe is not None
-        os.set_blocking(pipe.fileno(), True)
+        if not pipe.closed:
+            os.set_blocking(pipe.fileno(), True)
         return pipe
 
     async def _wait_readable(self, descriptor: int) -> None:
@@ -107,6 +118,7 @@ class Process:
         self.stdout = Output(child.stdout)
         self.stderr = Output(child.stderr)
         self._child = child
+        self._is_let_go = False
         self._exited = anyio.Event()
         self._loop = asyncio.get_running_loop()
         _in_background(self._wait_for_exit)
@@ -114,8 +126,25 @@ class Process:
     async def wait(self) -> int:
         """The exit code; as in a shell, 128 plus the number of a signal that ended it."""
         await self._exited.wait()
-        code: int = self._child.returncode
+        return self.join()
+
+    def join(self) -> int:
+        """Like `wait`, for a thread."""
+        code = self._child.wait()
         return code if code >= 0 else 128 - code
+
+    def is_alive(self) -> bool:
+        """Whether it, or anything that it started, still runs."""
+        return self._child.returncode is None or _reaper.has_members(self.pid)
+
+    def let_go(self) -> IO[bytes]:
+        """Let it outlive the block that started it. Returns its output, to read and close."""
+        self._is_let_go = True
+        return self.stdout.detach()
+
+    def end(self) -> None:
+        """End it and all that it started. Blocks."""
+        _reaper.end({self.pid})
 
     async def feed(self, data: bytes) -> None:
         """Write all of the child's input, and close it. The child need not read it."""
@@ -139,12 +168,24 @@ class Process:
             self._loop.call_later(_LATE_OUTPUT_SECONDS, output.stop_waiting)
 
     def release(self, *, keep_jobs: bool) -> None:
-        if not keep_jobs or self._child.returncode is None:
-            _in_background(lambda: _reaper.end({self.pid}))
+        if not self._is_let_go and (not keep_jobs or self._child.returncode is None):
+            _in_background(self.end)
         if self._child.stdin is not None:
             self._child.stdin.close()
         self.stdout.release()
         self.stderr.release()
+
+
+def _gated(
+    argv: Sequence[str], cwd: str | os.PathLike[str], env: Mapping[str, str], *, keeps_input: bool
+) -> list[str]:
+    program = os.path.join(cwd, argv[0]) if "/" in argv[0] else argv[0]
+    if not shutil.which(program, path=env.get("PATH", os.defpath)):
+        raise FileNotFoundError(errno.ENOENT, "No such program", argv[0])
+    # Some shells drop the variables that they could not name themselves.
+    odd = [f"{name}={env[name]}" for name in env if not re.fullmatch(r"(?a)[^\W\d]\w*", name)]
+    gate = _GATE if keeps_input else f"{_GATE} </dev/null"
+    return ["/bin/sh", "-c", gate, "sh", *(["/usr/bin/env", *odd] if odd else []), *argv]
 
 
 @contextlib.asynccontextmanager
@@ -163,11 +204,11 @@ async def supervised(
     """
     await anyio.lowlevel.checkpoint_if_cancelled()
     child = subprocess.Popen(
-        argv,
+        _gated(argv, cwd, env, keeps_input=stdin),
         bufsize=0,
         cwd=cwd,
         env=env,
-        stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
+        stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT if merge_stderr else subprocess.PIPE,
         start_new_session=True,
@@ -176,6 +217,9 @@ async def supervised(
     completed = False
     try:
         _reaper.end_at_exit(child.pid)
+        assert child.stdin is not None
+        with contextlib.suppress(BrokenPipeError):
+            child.stdin.write(b"\n")
         yield process
         completed = True
     finally:
