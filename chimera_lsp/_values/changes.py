@@ -1,25 +1,29 @@
 """Changes to a file's text as plain values: their hunks and diff."""
 
-import difflib
 import re
+import stat
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from chimera_lsp._values.diff import Hunk as Hunk
+from chimera_lsp._values.diff import find_hunks as find_hunks
+
 BOM = "\ufeff"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _LINE_ENDING = re.compile(r"\r\n|\r|\n")
 _UNDECODED = re.compile("[\ud800-\udfff]")
 _CONTEXT_LINES = 3
-# Past this many differing lines, difflib skips very common lines to stay quick.
-_EXACT_DIFF_LINES = 1000
+_OTHER_BREAKS = "\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 
 
 def split_lines(text: str) -> list[str]:
     """Lines with their endings, as editors count them: `str.splitlines` knows more breaks."""
-    return _LINE.findall(text)
+    if any(map(text.__contains__, _OTHER_BREAKS)):
+        return _LINE.findall(text)
+    return text.splitlines(keepends=True)
 
 
 def with_ending(text: str, ending: str) -> str:
@@ -61,71 +65,104 @@ class Save:
     """Whether all that changed was the user's own typing."""
 
 
-@dataclass(frozen=True, slots=True)
-class Hunk:
-    """One run of changed lines. Ranges count lines from 0 and leave out their end."""
-
-    old_start: int
-    old_end: int
-    new_start: int
-    new_end: int
-
-
-def find_hunks(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
-    shorter = min(len(old), len(new))
-    head = next((i for i in range(shorter) if old[i] != new[i]), shorter)
-    tail = next((i for i in range(shorter - head) if old[-1 - i] != new[-1 - i]), shorter - head)
-    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
-    matcher = difflib.SequenceMatcher(None, old, new, autojunk=len(new) > _EXACT_DIFF_LINES)
-    return [
-        Hunk(head + old_start, head + old_end, head + new_start, head + new_end)
-        for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes()
-        if tag != "equal"
-    ]
-
-
 @dataclass(frozen=True)
 class FileChange:
-    """A file's whole text before and after. `None` means that there is no such file."""
+    """A file's whole text before and after. `None` means that there is no such file.
+
+    A binary file's text is its bytes, decoded with surrogates. A link's is its target.
+    """
 
     path: Path
     before: str | None
     after: str | None
+    old_mode: int | None = None
+    new_mode: int | None = None
+    """As in `st_mode`. None where it is unknown, or is left to the system."""
+    moved_from: Path | None = None
+    """On the creation that, with that file's deletion, makes a move."""
 
     @property
     def kind(self) -> Literal["create", "edit", "delete"]:
         return "create" if self.before is None else "delete" if self.after is None else "edit"
 
+    @property
+    def is_link(self) -> bool:
+        return stat.S_ISLNK(self.old_mode or 0) or stat.S_ISLNK(self.new_mode or 0)
+
+    @cached_property
+    def is_binary(self) -> bool:
+        return "\0" in (self.before or "") or "\0" in (self.after or "")
+
+    @property
+    def is_text(self) -> bool:
+        return not (self.is_link or self.is_binary)
+
+    @property
+    def changes_mode(self) -> bool:
+        return None not in (self.old_mode, self.new_mode) and self.old_mode != self.new_mode
+
+    @property
+    def is_empty(self) -> bool:
+        return self.before == self.after and not self.changes_mode
+
     @cached_property
     def old_lines(self) -> list[str]:
-        return split_lines(self.before or "")
+        return [] if self.is_binary else split_lines(self.before or "")
 
     @cached_property
     def new_lines(self) -> list[str]:
-        return split_lines(self.after or "")
+        return [] if self.is_binary else split_lines(self.after or "")
 
     @cached_property
     def hunks(self) -> list[Hunk]:
-        """Never empty for a real change, so that an empty new file can be accepted too."""
-        hunks = find_hunks(self.old_lines, self.new_lines)
-        return hunks or ([] if self.kind == "edit" else [Hunk(0, 0, 0, 0)])
+        """Never empty for a real change, so that one with no lines can be accepted too."""
+        if self.is_empty:
+            return []
+        whole = [Hunk(0, len(self.old_lines), 0, len(self.new_lines))]
+        if self.is_link:
+            return whole
+        return find_hunks(self.old_lines, self.new_lines) or [Hunk(0, 0, 0, 0)]
+
+    @property
+    def added(self) -> int:
+        return sum(hunk.new_end - hunk.new_start for hunk in self.hunks)
+
+    @property
+    def removed(self) -> int:
+        return sum(hunk.old_end - hunk.old_start for hunk in self.hunks)
+
+    def reversed(self) -> "FileChange":
+        return FileChange(self.path, self.after, self.before, self.new_mode, self.old_mode)
 
     def only(self, accepted: Collection[int]) -> "FileChange":
         """This change with just the hunks at these indexes."""
-        chosen = [hunk for index, hunk in enumerate(self.hunks) if index in accepted]
+        indexes = set(accepted)
+        chosen = [hunk for index, hunk in enumerate(self.hunks) if index in indexes]
         if len(chosen) == len(self.hunks):
             return self
-        lines = list(self.old_lines)
-        for hunk in reversed(chosen):
-            lines[hunk.old_start : hunk.old_end] = self.new_lines[hunk.new_start : hunk.new_end]
-        return replace(self, after=_join(lines, self.before or "") if chosen else self.before)
+        if not chosen:
+            return replace(self, after=self.before, new_mode=self.old_mode)
+        lines: list[str] = []
+        position = 0
+        for hunk in chosen:
+            lines += self.old_lines[position : hunk.old_start]
+            lines += self.new_lines[hunk.new_start : hunk.new_end]
+            position = hunk.old_end
+        return replace(self, after=_join(lines + self.old_lines[position:], self.before or ""))
 
     def diff(self, label: str) -> str:
         """A unified diff for reading, with LF endings."""
         old = "/dev/null" if self.before is None else f"a/{label}"
         new = "/dev/null" if self.after is None else f"b/{label}"
+        head = ""
+        if self.changes_mode:
+            head = f"old mode {self.old_mode or 0:o}\nnew mode {self.new_mode or 0:o}\n"
+            if self.before == self.after:
+                return displayable(f"{head}--- {old}\n+++ {new}\n")
+        if self.is_binary:
+            return displayable(f"{head}Binary files {old} and {new} differ\n")
         sections = (line for group in self._groups() for line in self._section(group))
-        return displayable(f"--- {old}\n+++ {new}\n" + "".join(sections))
+        return displayable(f"{head}--- {old}\n+++ {new}\n" + "".join(sections))
 
     def _groups(self) -> list[list[Hunk]]:
         groups: list[list[Hunk]] = []

@@ -5,7 +5,7 @@ pre hooks -> validate -> prepare -> rules -> approval -> record undo -> commit -
 
 import itertools
 import logging
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -19,9 +19,9 @@ from chimera_lsp._values.errors import ChimeraError, ToolError, describe
 from chimera_lsp._values.messages import ToolCall
 from chimera_lsp._values.validation import suggestion
 from chimera_lsp.agent._run import Run
+from chimera_lsp.agent._tool_context import Delegate, tool_context
 from chimera_lsp.agent.calls._approval import (
     DeniedError,
-    ask_question,
     authorize,
     require_no_veto,
     title_of,
@@ -32,15 +32,12 @@ from chimera_lsp.agent.prompt._rules_files import RulesFiles
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.hooks.hook_types import HookOutput
 from chimera_lsp.tools._action import Action
-from chimera_lsp.tools._context import ToolContext
-from chimera_lsp.wire.types import ToolBegin, ToolEnd, ToolOutput, ToolStatus
+from chimera_lsp.wire.types import ToolBegin, ToolEnd, ToolStatus
 
 _log = logging.getLogger(__name__)
 
 _MOST_AT_ONCE = 8
 _ROOM_FOR_FOOTERS = 500
-
-Delegate = Callable[[Run, str, str, Callable[[str], None]], Awaitable[str]]
 
 
 def clip(text: str, limit: int) -> str:
@@ -98,7 +95,10 @@ class Pipeline:
     def _batches(self, states: Sequence[CallState]) -> list[list[CallState]]:
         tools, batches = self._run.setup.tools, []
         for is_read, group in itertools.groupby(
-            states, lambda state: state.call.name in tools and tools[state.call.name].read_only
+            states,
+            lambda state: (
+                state.call.name in tools and tools[state.call.name].only_reads(state.call.arguments)
+            ),
         ):
             size, members = _MOST_AT_ONCE if is_read else 1, list(group)
             batches += [members[i : i + size] for i in range(0, len(members), size)]
@@ -149,7 +149,9 @@ class Pipeline:
         hooks = await self._emit(HookEvent.PRE_TOOL_USE, state)
         require_no_veto(hooks)
         state.arguments = hooks.updated_input or state.arguments
-        proposed = await tool.prepare(state.arguments, self._context(state))
+        proposed = await tool.prepare(
+            state.arguments, tool_context(run, call.id, state.shown, self._delegate)
+        )
         action, notes = await authorize(run, call.name, state.arguments, proposed, hooks)
         state.notes += notes
         await anyio.lowlevel.checkpoint_if_cancelled()
@@ -180,23 +182,3 @@ class Pipeline:
         if output.additional_context:
             state.notes.append(output.additional_context)
         return output
-
-    def _context(self, state: CallState) -> ToolContext:
-        run, call_id = self._run, state.call.id
-
-        def show_output(text: str) -> None:
-            state.shown.append(text)
-            run.send(ToolOutput(call_id, text))
-
-        return ToolContext(
-            env=run.env,
-            root=run.home.workdir,
-            workbench=run.conversation,
-            output_chars=run.output_chars,
-            hides=run.hider(),
-            show_output=show_output,
-            send=run.send,
-            announce=run.emit,
-            ask=partial(ask_question, run),
-            delegate=lambda prompt: self._delegate(run, call_id, prompt, show_output),
-        )

@@ -1,9 +1,9 @@
 """Changes an open document through the editor, and finds out whether the change landed."""
 
 import asyncio
-import difflib
 import os
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import anyio
@@ -123,13 +123,14 @@ async def _request_edit(
 
 def _distance(first: Sequence[str], second: Sequence[str]) -> int:
     """About how many characters differ."""
+    from rapidfuzz.distance import Indel
+
     total = 0
     for hunk in find_hunks(first, second):
         old = "".join(first[hunk.old_start : hunk.old_end])
         new = "".join(second[hunk.new_start : hunk.new_end])
-        matcher = difflib.SequenceMatcher(None, old, new, autojunk=False)
-        ratio: Callable[[], float] = (
-            matcher.ratio if len(old) + len(new) < _COMPARED_CHARS else matcher.quick_ratio
-        )
-        total += round((len(old) + len(new)) * (1 - ratio()))
+        if len(old) + len(new) < _COMPARED_CHARS:
+            total += Indel.distance(old, new)
+        else:
+            total += len(old) + len(new) - 2 * (Counter(old) & Counter(new)).total()
     return total
