@@ -6,7 +6,7 @@ A field that older readers can ignore needs no new format. Anything else does, a
 from types import NoneType, UnionType
 from typing import Any
 
-FORMAT = 1
+FORMAT = 2
 
 Record = dict[str, Any]
 Shapes = dict[str, dict[str, Any]]
@@ -21,15 +21,31 @@ TRANSCRIPT: Shapes = {
         "expansion": str | None,
         "planning": bool,
         "turn": str | None,
+        "images": list | None,
+        "attached": list | None,
     },
     "queued": {"text": str},
     "note": {"content": str},
-    "assistant": {"content": str, "calls": [_CALL], "provider_state": dict | None, "tokens": int},
-    "tool": {"id": str, "name": str, "content": str, "is_error": bool, "status": str | None},
+    "assistant": {
+        "content": str,
+        "calls": [_CALL],
+        "provider_state": dict | None,
+        "tokens": int,
+        "dropped": int | None,
+    },
+    "tool": {
+        "id": str,
+        "name": str,
+        "content": str,
+        "is_error": bool,
+        "status": str | None,
+        "images": list | None,
+    },
+    "refused": {},
     "compaction": {"content": str, "keep": int},
     "cost": {"dollars": int | float | NoneType},
     "rules": {"path": str, "content": str},
-    "seen": {"path": str, "fingerprint": int},
+    "seen": {"path": str, "fingerprint": int, "lines": list | None},
     "todos": {"items": [{"text": str, "status": str}]},
     "worktree_entered": {"folder": str, "workdir": str, "branch": str, "base_commit": str},
     "worktree_left": {},

@@ -1,6 +1,7 @@
 """An append-only file of JSON records, one to a line, that survives a hard kill."""
 
 import codecs
+import errno
 import json
 import os
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from chimera_lsp._values.errors import ChimeraError
 from chimera_lsp.sessions._format import FORMAT, Record, Shapes, check_shape
 
 _HEADER = json.dumps({"format": FORMAT}).encode() + b"\n"
+_HEADER_START = b'{"format": '
 _RECORD_START = b'{"'
 
 
@@ -26,6 +28,19 @@ def explained(path: Path, verb: str) -> Iterator[None]:
         raise ChimeraError(f"{path} cannot be {verb}: {error.strerror}.") from None
 
 
+def sync(*paths: Path) -> None:
+    """Wait until these files and folders would survive a power cut."""
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Some cannot sync a folder.
+                raise
+        finally:
+            os.close(descriptor)
+
+
 class RecordLog:
     """A record's `path` is absolute here, and relative on disk if it lies inside `root`."""
 
@@ -35,6 +50,7 @@ class RecordLog:
         self._root = root
         self._known_size = 0
         """Up to the end of the last whole record."""
+        self._format = FORMAT
 
     def unread(self) -> "RecordLog":
         """A second reader, which leaves this one knowing what it knew."""
@@ -53,12 +69,14 @@ class RecordLog:
         for number, line in enumerate(self._lines(), start=1):
             if line.removeprefix(codecs.BOM_UTF8).strip():
                 record = _parsed(line)
-                if record is None and _is_cut_short(line, _RECORD_START if has_header else _HEADER):
+                if record is None and _is_cut_short(
+                    line, _RECORD_START if has_header else _HEADER_START
+                ):
                     break
                 if record is None:
                     raise damaged(self.path, f"line {number} is not a record")
                 if "format" in record or not has_header:
-                    self._check_format(record.get("format"))
+                    self._format = self._checked_format(record.get("format"))
                     has_header = True
                 else:
                     records.append(self._checked(record, number))
@@ -66,7 +84,7 @@ class RecordLog:
         self._known_size = size if has_header else 0
         return records
 
-    def append(self, *records: Record) -> None:
+    def append(self, *records: Record, durable: bool = False) -> None:
         """Add records in one write. The caller holds the session's lock, and has read the file."""
         for record in records:
             try:
@@ -83,18 +101,20 @@ class RecordLog:
                     if extra < 0 or (tail.strip() and b"\n" in tail):
                         raise ChimeraError(f"{self.path} was changed by another program just now.")
                     file.truncate(size)
-                if size == 0:
+                if size == 0 or self._format != FORMAT:
                     data = _HEADER + data
-                elif os.pread(descriptor, 1, size - 1) != b"\n":
+                if size and os.pread(descriptor, 1, size - 1) != b"\n":
                     data = b"\n" + data
                 try:
                     written = 0
                     while written < len(data):
                         written += file.write(data[written:])
+                    if durable:
+                        sync(self.path, *self.path.parents[:2])
                 except OSError:
                     file.truncate(size)
                     raise
-        self._known_size = size + len(data)
+        self._known_size, self._format = size + len(data), FORMAT
 
     def _lines(self) -> Iterator[bytes]:
         with explained(self.path, "read"):
@@ -102,7 +122,7 @@ class RecordLog:
                 with self.path.open("rb") as file:
                     yield from file
 
-    def _check_format(self, version: object) -> None:
+    def _checked_format(self, version: object) -> int:
         if not isinstance(version, int) or version < 1:
             raise damaged(self.path, "it has no format version")
         if version > FORMAT:
@@ -110,6 +130,7 @@ class RecordLog:
                 f"{self.path} is in format {version}, from a newer Chimera LSP. Upgrade to open "
                 "it. It was left as it is."
             )
+        return version
 
     def _checked(self, record: Record, number: int) -> Record:
         try:

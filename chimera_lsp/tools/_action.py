@@ -1,11 +1,12 @@
 """What a call would do."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from chimera_lsp._values.changes import FileChange
+from chimera_lsp.permissions._reach import Reach
 
 
 @dataclass(frozen=True)
@@ -14,14 +15,13 @@ class Action:
 
     kind: Literal["free", "read", "edit", "command", "other"]
     run: Callable[[], Awaitable[str]] | None = None
-    """Does it and returns the result. An edit has none: the pipeline commits its `change`."""
+    """Does it and returns the result. The pipeline commits an edit's changes itself, first."""
     paths: tuple[Path, ...] = ()
     change: FileChange | None = None
     command: str | None = None
     refusal_if_unasked: str | None = None
     """Why it may happen only if the user has seen it and said yes."""
-    access: str | None = None
-    """What a command may reach, where there is a sandbox."""
+    reach: Reach = field(default_factory=Reach)
     outlives_call: bool = False
     """Whether it goes on in the background, where its writes cannot be recorded."""
     several: tuple[FileChange, ...] = ()

@@ -18,7 +18,7 @@ from chimera_lsp.wire.types import (
 from chimera_lsp.wire.wire import WireTimeout
 
 _TITLE_CHARS = 120
-_SUBJECT_KEYS = ("command", "pattern", "question", "symbol", "path", "prompt", "name")
+_SUBJECT_KEYS = ("command", "pattern", "question", "symbol", "path", "prompt", "name", "url", "id")
 
 
 class DeniedError(ToolError):
@@ -79,7 +79,14 @@ def _judge(run: Run, name: str, arguments: dict[str, Any], action: Action) -> Ve
         return Verdict("allow", "", False, ())
     named = (str(arguments["path"]),) if action.paths and arguments.get("path") else ()
     operation = Operation(
-        name, action.kind, run.env.workdir, run.workspace, action.paths, action.command, named
+        name,
+        action.kind,
+        run.env.workdir,
+        run.workspace,
+        action.paths,
+        action.command,
+        named,
+        reach=action.reach,
     )
     verdict = run.setup.permissions.judge(operation)
     if verdict.decision == "deny":
@@ -93,6 +100,7 @@ async def _ask(
     if run.wire is None:
         raise DeniedError("Denied: this call needs approval, and there is nobody to ask.")
     env = run.env
+    sees_only_disk = action.command and not action.reach.is_confined
     real = {"path": env.label(action.paths[0])} if action.paths else {}
     request = ApprovalRequest(
         tool_name=name,
@@ -102,8 +110,8 @@ async def _ask(
         command=action.command,
         changes=[action.change] if action.change else [],
         rules=list(verdict.rules),
-        unsaved_files=[env.label(path) for path in env.unsaved_edits() if action.command],
-        access=action.access,
+        unsaved_files=[env.label(path) for path in env.unsaved_edits() if sees_only_disk],
+        access=action.reach.access,
         timeout=run.setup.approval_timeout,
     )
     await run.emit(HookEvent.NOTIFICATION, message=f"Approve {request.title}?", kind="approval")
