@@ -46,4 +46,8 @@ def describe(error: BaseException) -> str:
         error = error.exceptions[0]
     if isinstance(error, ChimeraError):
         return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, RecursionError):
+        return "Something is nested too deeply, or calls itself without end"
     return f"{type(error).__name__}: {error}".removesuffix(": ")

@@ -8,13 +8,18 @@ from pathlib import Path
 from chimera_lsp._system.processes import run_captured
 from chimera_lsp._system.secrets import child_environment, redact
 from chimera_lsp._values import limits
-from chimera_lsp.hooks._script_input import Matcher, payload
+from chimera_lsp._values.errors import describe
+from chimera_lsp.hooks._claude import ClaudeDialect, Condition
+from chimera_lsp.hooks._script_input import Dialect
 from chimera_lsp.hooks._script_output import read_block, read_success
-from chimera_lsp.hooks._subscription import HookError, Subscription, parse_event
-from chimera_lsp.hooks.emitter import HookEmitter
+from chimera_lsp.hooks._subscription import (
+    HookError,
+    Subscription,
+    detached,
+    objection_in,
+    parse_event,
+)
 from chimera_lsp.hooks.hook_types import HookInput, HookOutput
-
-__all__ = ["parse_event", "subscribe_command_hook"]
 
 _BLOCKING_EXIT_CODE = 2
 # Room for `updatedInput` to carry a whole file.
@@ -23,8 +28,7 @@ _OUTPUT_BYTES = 2 * limits.FILE_BYTES
 _log = logging.getLogger(__name__)
 
 
-def subscribe_command_hook(
-    emitter: HookEmitter,
+def command_hook(
     *,
     event: str,
     command: str,
@@ -33,15 +37,24 @@ def subscribe_command_hook(
     required: bool,
     cwd: Path,
     dialect: str = "chimera",
-) -> str:
-    """Run `command` in `cwd` at each matching event. Returns an id for `emitter.off`."""
-    selector = Matcher(matcher)
-    name = f"`{command if len(command) <= 80 else command[:79] + '…'}`"
+    condition: Condition | None = None,
+    in_background: bool = False,
+) -> Subscription:
+    """Runs `command` in `cwd` at each matching event."""
+    spoken = (
+        ClaudeDialect(matcher, cwd, condition) if dialect == "claude" else Dialect(matcher, cwd)
+    )
+    name = quoted(command)
 
     async def run(hook_input: HookInput) -> HookOutput | None:
-        if not selector.matches(hook_input):
-            return None
-        sent = payload(hook_input, selector, cwd)
+        calls = spoken.calls(hook_input)
+        if calls == [hook_input]:
+            return await ask(hook_input)
+        outputs = [output for call in calls if (output := await ask(call))]
+        return objection_in(outputs)
+
+    async def ask(call: HookInput) -> HookOutput | None:
+        sent = spoken.payload(call)
         folders = {"CHIMERA_PROJECT_DIR": str(cwd), "CLAUDE_PROJECT_DIR": str(cwd)}
         try:
             result = await run_captured(
@@ -53,20 +66,35 @@ def subscribe_command_hook(
                 limit=_OUTPUT_BYTES,
             )
         except (OSError, ValueError) as error:
-            raise HookError(f"could not start ({error})") from None
+            raise HookError(f"could not start ({describe(error)})") from None
         if result.exit_code is None:
             raise HookError(f"timed out after {timeout:g} s")
         stdout, stderr = _text(result.stdout), _text(result.stderr)
         _log.debug("Hook %s printed %.2000r and %.2000r", name, stdout, stderr)
         if result.exit_code == _BLOCKING_EXIT_CODE:
-            return read_block(hook_input.event, stderr or f"Blocked by the hook {name}.")
+            return read_block(call.event, stderr or f"Blocked by the hook {name}.")
         if result.exit_code != 0:
             detail = f" ({stderr[-500:]})" if stderr else ""
             raise HookError(f"exited with code {result.exit_code}{detail}")
-        return read_success(hook_input, stdout, sent, strict=required)
+        return read_success(call, stdout, sent, spoken, strict=required)
+
+    async def run_unheeded(hook_input: HookInput) -> None:
+        try:
+            await run(hook_input)
+        except HookError as error:
+            _log.warning("The hook %s %s", name, error)
+
+    async def start(hook_input: HookInput) -> None:
+        detached(run_unheeded(hook_input))
 
     # The timeout is left to `run_captured`, which also ends the processes.
-    return emitter._add(Subscription(parse_event(event), run, name, None, None, required))
+    callback = start if in_background else run
+    return Subscription(parse_event(event), callback, name, None, None, required)
+
+
+def quoted(command: str) -> str:
+    """How a message names a command hook."""
+    return f"“{command if len(command) <= 80 else command[:79] + '…'}”"
 
 
 def _text(output: bytes) -> str:

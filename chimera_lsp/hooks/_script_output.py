@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from chimera_lsp.hooks._script_input import FILE_TOOLS
+from chimera_lsp.hooks._script_input import Dialect
 from chimera_lsp.hooks._subscription import HookError
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.hooks.hook_types import HookInput, HookOutput
@@ -43,7 +43,7 @@ def read_block(event: HookEvent, reason: str) -> HookOutput:
 
 
 def read_success(
-    hook_input: HookInput, stdout: str, sent: dict[str, Any], *, strict: bool
+    hook_input: HookInput, stdout: str, sent: dict[str, Any], dialect: Dialect, *, strict: bool
 ) -> HookOutput | None:
     """With `strict`, output that means nothing is a failure: it may be a garbled refusal."""
     if not stdout.startswith("{"):
@@ -62,10 +62,7 @@ def read_success(
         raise HookError(f"printed {misplaced} outside hookSpecificOutput")
     if strict and reply and reply.keys().isdisjoint(_FIELDS):
         raise HookError(f"printed {stdout[:80]!r}, which has none of {', '.join(_FIELDS)}")
-    output = _from_reply(hook_input.event, reply)
-    if output.updated_input and hook_input.tool_name in FILE_TOOLS:
-        output.updated_input = _in_our_terms(output.updated_input, sent.get("tool_input", {}))
-    return output
+    return dialect.understood(_from_reply(hook_input.event, reply), reply, hook_input, sent)
 
 
 def _from_reply(event: HookEvent, reply: dict[str, Any]) -> HookOutput:
@@ -96,16 +93,6 @@ def _from_reply(event: HookEvent, reply: dict[str, Any]) -> HookOutput:
     elif decision == "block":
         output.continue_execution = False
     return output
-
-
-def _in_our_terms(updated: dict[str, Any], sent: dict[str, Any]) -> dict[str, Any]:
-    """Take back the `file_path` that was sent beside `path`."""
-    if "file_path" not in updated:
-        return updated
-    ours = {name: value for name, value in updated.items() if name != "file_path"}
-    if updated["file_path"] != sent.get("file_path"):
-        ours["path"] = updated["file_path"]
-    return ours
 
 
 def _field(source: dict[str, Any], name: str, kind: type) -> Any:

@@ -2,10 +2,10 @@
 
 import asyncio
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio
 
@@ -14,6 +14,7 @@ from chimera_lsp._values.errors import ChimeraError, describe
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.hooks.hook_types import HookInput, HookOutput
 
+T = TypeVar("T")
 Callback = Callable[[HookInput], object]
 
 DECISIONS = (None, "defer", "allow", "ask", "deny")
@@ -50,7 +51,28 @@ def name_of(callback: object) -> str:
     return str(getattr(callback, "__name__", type(callback).__name__))
 
 
-@dataclass(frozen=True, slots=True)
+def detached(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    task = asyncio.create_task(work)
+    _running.add(task)
+    task.add_done_callback(_running.discard)
+    return task
+
+
+def objection_in(outputs: Sequence[HookOutput]) -> HookOutput | None:
+    """The strictest objection, from hooks that can neither allow this call nor rewrite it."""
+    for output in outputs:
+        if not output.continue_execution or output.permission_decision == "deny":
+            return HookOutput(continue_execution=False, reason=output.reason)
+    for output in outputs:
+        if output.permission_decision == "ask":
+            return HookOutput(permission_decision="ask", reason=output.reason)
+        if output.updated_input:
+            reason = "It would have rewritten this call, which cannot be done here."
+            return HookOutput(permission_decision="ask", reason=reason)
+    return None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Subscription:
     event: HookEvent
     callback: Callback
@@ -86,14 +108,15 @@ class Subscription:
             return None
 
         # A task of its own, so that a callback that ignores cancellation can be left behind.
-        task = asyncio.create_task(guarded())
-        _running.add(task)
-        task.add_done_callback(_running.discard)
+        task = detached(guarded())
+        began = task.get_loop().time()
         try:
             done, _ = await asyncio.wait([task], timeout=self.timeout)
         finally:
             scope.cancel()
-        if not done:
+        # A callback that blocks the event loop also keeps the timer from ringing.
+        is_late = self.timeout is not None and task.get_loop().time() - began > self.timeout
+        if not done or (is_late and self.required):
             raise HookError(f"timed out after {self.timeout:g} s")
         if isinstance(result := task.result(), HookError):
             raise result
@@ -109,7 +132,7 @@ def _checked(output: object) -> HookOutput | None:
 
     if not isinstance(output.continue_execution, bool):
         raise nonsense("continue_execution", "must be True or False")
-    for field in ("reason", "system_message", "additional_context"):
+    for field in ("reason", "system_message", "additional_context", "updated_output"):
         if not isinstance(getattr(output, field), str | None):
             raise nonsense(field, "must be text")
     if output.permission_decision not in DECISIONS:

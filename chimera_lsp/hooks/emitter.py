@@ -52,10 +52,10 @@ class HookEmitter:
         `matcher` is an fnmatch pattern on the tool's name. A callback that raises or outlasts
         `timeout` seconds is skipped with a warning, or, if `required`, vetoes.
         """
-        name = name_of(callback)
-        return self._add(
-            Subscription(parse_event(event), callback, name, matcher, timeout, required)
-        )
+        name, subscription_id = name_of(callback), uuid.uuid4().hex
+        hook = Subscription(parse_event(event), callback, name, matcher, timeout, required)
+        set_group(self, subscription_id, [hook])
+        return subscription_id
 
     def off(self, subscription_id: str) -> bool:
         """End a subscription, and say whether it was found."""
@@ -67,24 +67,7 @@ class HookEmitter:
     async def emit(self, event: HookEvent | str, **fields: Any) -> HookOutput:
         """Run the event's hooks. Keywords that are not fields of HookInput go into its `data`."""
         event = event if isinstance(event, HookEvent) else parse_event(event)
-        merged = HookOutput()
-        tool_input = fields.get("tool_input")
-        for subscription in self._by_event.get(event, ()):
-            if not matches_pattern(fields.get("tool_name"), subscription.matcher):
-                continue
-            output = await _answer(subscription, _input(event, fields, tool_input))
-            if output is None:
-                continue
-            if output.updated_input:
-                rewritten = {**(tool_input or {}), **deepcopy(output.updated_input)}
-                if rewritten != tool_input:
-                    tool_input = merged.updated_input = rewritten
-                    if merged.permission_decision == "allow":
-                        merged.permission_decision = merged.reason = None
-            _merge(merged, output, subscription.name)
-            if not merged.continue_execution:
-                break
-        return merged
+        return await run_hooks(subscriptions_of(self, event), event, fields)
 
     def emit_sync(self, event: HookEvent | str, **fields: Any) -> HookOutput:
         if not self._has_subscribers(parse_event(event)):
@@ -94,23 +77,49 @@ class HookEmitter:
     def _has_subscribers(self, event: HookEvent) -> bool:
         return event in self._by_event
 
-    def _add(self, subscription: Subscription) -> str:
-        subscription_id = uuid.uuid4().hex
-        self._replace(subscription_id, [subscription])
-        return subscription_id
-
-    def _replace(self, group: str, subscriptions: Sequence[Subscription]) -> None:
-        """Swap a group's subscriptions in one step. It keeps its place in the order."""
-        with self._lock:
-            self._groups[group] = tuple(subscriptions)
-            self._index()
-
     def _index(self) -> None:
         by_event: dict[str, list[Subscription]] = {}
         for group in self._groups.values():
             for subscription in group:
                 by_event.setdefault(subscription.event, []).append(subscription)
         self._by_event = by_event
+
+
+def subscriptions_of(emitter: HookEmitter, event: HookEvent) -> Sequence[Subscription]:
+    return emitter._by_event.get(event, ())
+
+
+def set_group(emitter: HookEmitter, group: str, hooks: Sequence[Subscription]) -> None:
+    """Swap a group's subscriptions in one step. It keeps its place in the order."""
+    with emitter._lock:
+        emitter._groups[group] = tuple(hooks)
+        emitter._index()
+
+
+async def run_hooks(
+    hooks: Sequence[Subscription], event: HookEvent, fields: dict[str, Any]
+) -> HookOutput:
+    merged = HookOutput()
+    tool_input = fields.get("tool_input")
+    for subscription in hooks:
+        if not matches_pattern(fields.get("tool_name"), subscription.matcher):
+            continue
+        output = await _answer(subscription, _input(event, fields, tool_input))
+        if output is None:
+            continue
+        if output.updated_input:
+            rewritten = {**(tool_input or {}), **deepcopy(output.updated_input)}
+            if rewritten != tool_input:
+                tool_input = merged.updated_input = rewritten
+                if merged.permission_decision == "allow":
+                    merged.permission_decision = merged.reason = None
+        if output.updated_output is not None:
+            merged.updated_output = output.updated_output
+            fields = fields | {"tool_output": output.updated_output}
+        _merge(merged, output, subscription.name)
+        if not merged.continue_execution:
+            break
+    return merged
 
 
 def _input(event: HookEvent, fields: dict[str, Any], tool_input: object) -> HookInput:

@@ -25,6 +25,8 @@ class HookInput:
     tool_use_id: str | None = None
     data: dict[str, Any] = field(default_factory=dict)
     """Whatever else the event carries."""
+    mode: str | None = None
+    """The session's permission mode."""
 
 
 @dataclass
@@ -41,3 +43,5 @@ class HookOutput:
     permission_decision: Literal["allow", "deny", "ask", "defer"] | None = None
     warnings: tuple[str, ...] = ()
     """From `emit`, one line for each hook that failed and was skipped."""
+    updated_output: str | None = None
+    """After a tool's success, what the model is given in place of its result."""

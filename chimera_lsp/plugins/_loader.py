@@ -12,7 +12,7 @@ from chimera_lsp._system.folders import config_folder
 from chimera_lsp._values.validation import suggestion
 from chimera_lsp.auth.manager import AuthManager
 from chimera_lsp.env._backend import StrPath
-from chimera_lsp.hooks.emitter import HookEmitter
+from chimera_lsp.hooks.emitter import HookEmitter, set_group
 from chimera_lsp.plugins._errors import ForbiddenError, PluginError, UnknownPluginError
 from chimera_lsp.plugins._overrides import PROVIDERS, auth_overrides
 from chimera_lsp.plugins._plugin import BasePlugin
@@ -220,7 +220,7 @@ class Loader:
 
     def _publish(self, slot: Slot, offers: Offers) -> None:
         slot.offers = offers
-        self.hook_emitter._replace(slot.id, offers.hooks)
+        set_group(self.hook_emitter, slot.id, offers.hooks)
         PROVIDERS.set(slot.id, offers.providers)
         self._auth.set(slot.id, offers.auth)
         self.revision += 1

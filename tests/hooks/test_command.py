@@ -5,8 +5,9 @@ import subprocess
 import anyio
 import pytest
 
-from chimera_lsp.hooks._command import parse_event, subscribe_command_hook
-from chimera_lsp.hooks.emitter import HookEmitter
+from chimera_lsp.hooks._command import command_hook
+from chimera_lsp.hooks._subscription import parse_event
+from chimera_lsp.hooks.emitter import HookEmitter, set_group
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.hooks.hook_types import HookOutput
 
@@ -16,7 +17,7 @@ def fire(project):
     async def fire(command, event="PreToolUse", matcher=None, timeout=60, required=False, **fields):
         emitter = HookEmitter()
         options = {"matcher": matcher, "timeout": timeout, "required": required}
-        subscribe_command_hook(emitter, event=event, command=command, cwd=project, **options)
+        set_group(emitter, "", [command_hook(event=event, command=command, cwd=project, **options)])
         return await emitter.emit(event, **fields)
 
     return fire

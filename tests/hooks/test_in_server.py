@@ -21,7 +21,7 @@ async def test_a_required_guard_that_breaks_in_any_way_blocks_and_is_named(edito
         await editor.execute("chimera.configure", {"mode": "auto", "hooks": [guard]})
         model.script(call("bash", command="touch ran"), say("Done."))
         assert (await editor.run())["status"] == "completed"
-        assert f"required PreToolUse hook `{command}`" in model.results()[-1]
+        assert f"required PreToolUse hook “{command}”" in model.results()[-1]
         assert not (project / "ran").exists()
 
 
@@ -30,7 +30,7 @@ async def test_an_optional_hook_that_breaks_is_skipped_with_a_warning(connect, m
     model.script(call("bash", command="echo ran"), say("Done."))
     await editor.run()
     assert model.results() == ["ran"]
-    assert "`exit 1` exited with code 1" in editor.notices()
+    assert "“exit 1” exited with code 1" in editor.notices()
 
 
 async def test_a_garbled_refusal_is_never_passed_over_in_silence(connect, model, project):

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from chimera_lsp import AGENT_TOOLS, Agent, LocalEnvironment, LoopConfig, ReAct, create_provider
-from chimera_lsp.hooks._command import subscribe_command_hook
-from chimera_lsp.hooks.emitter import HookEmitter
+from chimera_lsp.hooks._command import command_hook
+from chimera_lsp.hooks.emitter import HookEmitter, set_group
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.settings._schema import Settings
 from tests.support.scripted_model import call, say
@@ -56,7 +56,7 @@ def test_the_command_hooks_guard_and_format(configured, model, project, monkeypa
     (project / "keep").mkdir()
     emitter = HookEmitter()
     for hook in Settings(**tomllib.loads((EXAMPLES / "hooks/config.toml").read_text())).hooks:
-        subscribe_command_hook(emitter, cwd=project, **dict(hook))
+        set_group(emitter, hook.command, [command_hook(cwd=project, **dict(hook))])
     model.script(
         call("bash", command="rm -rf keep"),
         call("bash", command="touch allowed"),

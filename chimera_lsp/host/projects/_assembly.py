@@ -5,7 +5,9 @@ from pathlib import Path
 
 from chimera_lsp._system import secrets
 from chimera_lsp.agent._run import Setup
-from chimera_lsp.hooks._command import parse_event, subscribe_command_hook
+from chimera_lsp.hooks._command import command_hook
+from chimera_lsp.hooks._subscription import parse_event
+from chimera_lsp.hooks.emitter import set_group
 from chimera_lsp.host.projects._providers import Providers
 from chimera_lsp.mcp._servers import McpServers
 from chimera_lsp.permissions._policy import Policy
@@ -17,6 +19,7 @@ from chimera_lsp.settings._layers import Layer
 from chimera_lsp.settings._lines import Key
 from chimera_lsp.settings._schema import Settings
 from chimera_lsp.tools import AGENT_TOOLS
+from chimera_lsp.tools._names import by_name, reserved_names
 from chimera_lsp.tools._tool import Tool
 
 
@@ -50,12 +53,11 @@ class Assembly:
         self._root = root
         self._workspace = workspace
         self._built_in = [*AGENT_TOOLS, *extra_tools]
-        self.plugins = Loader(reserved_tools=[tool.name for tool in self._built_in])
+        self.plugins = Loader(reserved_tools=reserved_names(self._built_in))
         self.hooks = self.plugins.hook_emitter
         self.mcp = McpServers(root, warn)
         self.remembered = RememberedRules(root)
         self.settings = Settings()
-        self._command_hooks: list[str] = []
         self.providers = Providers(self.plugins)
         self._setups: dict[int, tuple[Settings, Setup]] = {}
 
@@ -63,18 +65,14 @@ class Assembly:
         if settings.api_key_env:
             secrets.register_variable(settings.api_key_env)
         if settings.hooks != self.settings.hooks:
-            for subscription in self._command_hooks:
-                self.hooks.off(subscription)
-            self._command_hooks = [
-                subscribe_command_hook(self.hooks, **dict(hook), cwd=self._root)
-                for hook in settings.hooks
-            ]
+            hooks = [command_hook(**dict(hook), cwd=self._root) for hook in settings.hooks]
+            set_group(self.hooks, "settings", hooks)
         self.mcp.configure(settings.mcp_servers)
         self.settings, self._setups = settings, {}
 
     def setup(self, settings: Settings, provider: Provider) -> Setup:
         """`settings` are a session's. The same object comes back while nothing has changed."""
-        tools = {tool.name: tool for tool in self._tools()}
+        tools = by_name(self._tools())
         _, setup = self._setups.get(id(settings), (None, None))
         if setup is None or setup.provider is not provider or setup.tools != tools:
             setup = Setup(

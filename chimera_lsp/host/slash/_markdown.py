@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import re
+import shlex
 from pathlib import Path
 
 from chimera_lsp._system.folders import config_folder
@@ -12,6 +13,27 @@ from chimera_lsp.host.slash._command import SlashCommand
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _DESCRIPTION = re.compile(r"^description[ \t]*:[ \t]*(\S.*)", re.MULTILINE | re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"\$ARGUMENTS\[(\d{1,9})\]|\$ARGUMENTS|(?<!\\)\$(\d)(?!\d)|\\(\$\d)")
+
+
+def expand(body: str, arguments: str, positional: bool = False) -> str:
+    """A prompt with its arguments filled in, or else added at its end."""
+    if not positional:
+        body = body if "$ARGUMENTS" in body else f"{body}\n\n$ARGUMENTS"
+        return body.replace("$ARGUMENTS", arguments).strip()
+    try:
+        words = shlex.split(arguments)
+    except ValueError:  # An apostrophe, most likely.
+        words = arguments.split()
+
+    def value(found: re.Match[str]) -> str:
+        if index := found[1] or found[2]:
+            return words[int(index)] if int(index) < len(words) else found[0]
+        return found[3] or arguments
+
+    if all(found[3] for found in _PLACEHOLDER.finditer(body)):
+        body += "\n\n$ARGUMENTS"
+    return _PLACEHOLDER.sub(value, body).strip()
 
 
 def user_prompts() -> dict[Path, bytes]:
