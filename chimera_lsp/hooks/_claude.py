@@ -166,8 +166,8 @@ def _text_of(result: object) -> str:
     match result:
         case str():
             return result
-        case {"stdout": str(stdout)}:
-            return "\n".join(filter(None, [stdout, str(result.get("stderr") or "")]))
+        case {"stdout": str(stdout), **rest}:
+            return "\n".join(filter(None, [stdout, str(rest.get("stderr") or "")]))
         case {"file": {"content": inner}} | {"content": inner} | {"text": inner}:
             return _text_of(inner)
         case list():

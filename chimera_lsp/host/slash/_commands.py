@@ -15,6 +15,7 @@ from chimera_lsp.host.slash import built_ins  # noqa: F401 (it registers them)
 from chimera_lsp.host.slash._built_in import Call
 from chimera_lsp.host.slash._catalog import slash_commands
 from chimera_lsp.host.slash._command import key_of
+from chimera_lsp.host.slash._markdown import expand
 from chimera_lsp.host.slash._plugin_calls import call_command
 from chimera_lsp.host.slash._turn import run_as_turn
 
@@ -43,8 +44,8 @@ async def submit(host: Host, session: Session, prompt: Prompt) -> Job:
             job: Job = await command.body(Call(host, session, prompt, rest))
             return job
         return run_as_turn(session, prompt, lambda: _plugins_answer(session, name, rest))
-    body = command.body if "$ARGUMENTS" in command.body else f"{command.body}\n\n$ARGUMENTS"
-    return session.submit(replace(prompt, expansion=body.replace("$ARGUMENTS", rest).strip()))
+    expansion = expand(command.body, rest, command.positional)
+    return session.submit(replace(prompt, expansion=expansion))
 
 
 async def _plugins_answer(session: Session, name: str, args: str) -> str:
