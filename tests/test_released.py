@@ -24,11 +24,14 @@ from chimera_lsp.server._command_names import COMMANDS
 from chimera_lsp.settings._schema import Settings
 
 offered = {name: [] for name in [*COMMANDS, *Settings.model_fields]}
-offered |= {t.name: list(t.parameters.get("properties", ())) for t in chimera_lsp.AGENT_TOOLS}
+for tool in chimera_lsp.AGENT_TOOLS:
+    offered |= {f"{tool.name}({name})": [] for name in ["", *tool.parameters["properties"]]}
 
 def note(name, value):
     try:
-        offered[name] = list(inspect.signature(value).parameters)
+        parameters = inspect.signature(value).parameters.values()
+        offered[name] = [p.name for p in parameters if p.kind != p.KEYWORD_ONLY]
+        offered.update({f"{name}({p.name})": [] for p in parameters})
     except (TypeError, ValueError):
         offered[name] = []
 
@@ -63,9 +66,8 @@ def test_every_name_and_argument_is_still_offered(released):
         for folder in (released, ROOT)
     )
     assert "chimera.retry" in new.keys() - old.keys()
-    assert old.keys() - new.keys() == set()
-    moved = {name for name, arguments in old.items() if new[name][: len(arguments)] != arguments}
-    assert moved - NEVER_CALLED == set()
+    broken = [name for name, was in old.items() if name not in new or new[name][: len(was)] != was]
+    assert [name for name in broken if name.partition("(")[0] not in NEVER_CALLED] == []
 
 
 @pytest.mark.slow
