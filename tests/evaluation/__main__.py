@@ -11,12 +11,18 @@ from pathlib import Path
 from chimera_lsp._values.errors import ChimeraError
 from chimera_lsp.providers import create_provider
 from chimera_lsp.settings._layers import load_user_settings
-from tests.evaluation import tasks
-from tests.evaluation.agents import ChimeraLsp, ChimeraRun
+from tests.evaluation import human_eval, tasks
+from tests.evaluation.agents import Aider, ChimeraLsp, ChimeraRun
 from tests.evaluation.runner import Runner
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "chimera-lsp/evaluation"
-AGENTS = {agent.name: agent for agent in (ChimeraLsp, ChimeraRun)}
+AGENTS = {agent.name: agent for agent in (ChimeraLsp, Aider, ChimeraRun)}
+SUITES = {
+    "short": lambda: human_eval.load(CACHE, 16),
+    "all": lambda: human_eval.load(CACHE, None),
+    "tuned": tasks.load,
+}
+SUITES_HELP = "16 short HumanEval problems (default), all 164, or the 20 that we tuned on"
 MODEL_KEYS = ("provider", "model", "base_url", "api_key_env", "context_window")
 
 
@@ -31,8 +37,9 @@ def parse_arguments(task_names):
         kind = int if key == "context_window" else str
         parser.add_argument(f"--{key.replace('_', '-')}", type=kind, help="default: your settings")
     add = parser.add_argument
-    add("--agent", action="append", choices=AGENTS, help="default: both")
-    add("--task", action="append", choices=task_names, metavar="NAME", help="default: all")
+    add("--agent", action="append", choices=AGENTS, help="default: chimera-lsp and aider")
+    add("--suite", choices=SUITES, default="short", help=SUITES_HELP)
+    add("--task", action="append", choices=task_names, metavar="NAME", help="one of the tuned")
     add("--max-steps", type=int, default=6, help="model calls for each task (default: 6)")
     add("--timeout", type=float, default=3600, help="seconds before a run counts as hung")
     add("--results", type=Path, default=CACHE / "results", help="default: %(default)s")
@@ -77,9 +84,10 @@ def table(columns):
 def main():
     every_task = tasks.load()
     given = parse_arguments([task.name for task in every_task])
-    wanted = [task for task in every_task if not given.task or task.name in given.task]
+    named = [task for task in every_task if task.name in (given.task or ())]
+    wanted = named or SUITES[given.suite]()
     model, columns = chosen_model(given), {}
-    for name in given.agent or AGENTS:
+    for name in given.agent or (ChimeraLsp.name, Aider.name):
         agent = AGENTS[name]()
         agent.install(CACHE)
         results = columns[name] = {}

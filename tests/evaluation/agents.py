@@ -5,6 +5,7 @@ A run's status is "broken" if the model did not answer, which says nothing about
 
 import hashlib
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -18,6 +19,16 @@ def _objects(transcript):
     return [json.loads(line) for line in transcript.splitlines() if line.startswith("{")]
 
 
+def _installed(folder, *requirements):
+    """The Python of an environment that has them."""
+    python = folder / "bin" / "python"
+    if not (folder / "installed").exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", *requirements], check=True)
+        (folder / "installed").touch()
+    return python
+
+
 class ChimeraLsp:
     name = "chimera-lsp"
 
@@ -28,11 +39,11 @@ class ChimeraLsp:
     def install(self, cache):
         pass
 
-    def command(self, prompt, model, max_steps):
+    def command(self, task, model, max_steps):
         settings = model | {"max_steps": max_steps}
         options = [f"--set={key}={value}" for key, value in settings.items()]
         run = [sys.executable, "-P", "-m", "chimera_lsp", "run", "--mode", "auto", "--json"]
-        return [*run, *options, prompt]
+        return [*run, *options, task.prompt]
 
     def summary(self, transcript):
         events = [(event.get("method"), event.get("params")) for event in _objects(transcript)]
@@ -45,24 +56,36 @@ class ChimeraLsp:
         return {"status": status, "steps": len(steps), "calls": calls}
 
 
+class Aider:
+    """It is handed the task's files, as its users do, and picks its own format for edits."""
+
+    name = "aider"
+    version = "0.86.2"
+
+    def install(self, cache):
+        self._python = _installed(cache / f"aider-{self.version}", f"aider-chat=={self.version}")
+
+    def command(self, task, model, max_steps):
+        script = Path(__file__).with_name("aider_peer.py")
+        return [self._python, "-P", script, json.dumps(model), task.prompt, *task.files]
+
+    def summary(self, transcript):
+        steps = len(re.findall(r"^Tokens: ", transcript, re.MULTILINE))
+        edits = len(re.findall(r"^Applied edit to ", transcript, re.MULTILINE))
+        return {"status": "completed" if steps else "broken", "steps": steps, "calls": edits}
+
+
 class ChimeraRun:
     name = "chimera-run"
     version = PEER_VERSION
 
     def install(self, cache):
-        folder = cache / f"chimera-run-{PEER_VERSION}"
-        self._python = folder / "bin" / "python"
-        if not (folder / "installed").exists():
-            wanted = f"chimera-run[anthropic,openai]=={PEER_VERSION}"
-            subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-            subprocess.run(
-                [self._python, "-m", "pip", "install", "-q", wanted, "httpx"], check=True
-            )
-            (folder / "installed").touch()
+        wanted = f"chimera-run[anthropic,openai]=={PEER_VERSION}"
+        self._python = _installed(cache / f"chimera-run-{PEER_VERSION}", wanted, "httpx")
 
-    def command(self, prompt, model, max_steps):
+    def command(self, task, model, max_steps):
         script = Path(__file__).with_name("peer.py")
-        return [self._python, "-P", script, json.dumps(model), str(max_steps), prompt]
+        return [self._python, "-P", script, json.dumps(model), str(max_steps), task.prompt]
 
     def summary(self, transcript):
         events = _objects(transcript)

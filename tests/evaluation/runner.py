@@ -50,7 +50,7 @@ class Runner:
         began = time.monotonic()
         with log.open("w") as output:
             process = subprocess.Popen(
-                agent.command(task.prompt, self.model, self.max_steps),
+                agent.command(task, self.model, self.max_steps),
                 cwd=project,
                 env=self._environment(home),
                 stdin=subprocess.DEVNULL,

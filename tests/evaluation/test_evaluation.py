@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.cli.command_line import write_settings
-from tests.evaluation import tasks
+from tests.evaluation import human_eval, tasks
 from tests.support.scripted_model import Reply, call, say
 
 TASKS = {task.name: task for task in tasks.load()}
@@ -62,3 +62,18 @@ def test_a_run_is_judged_by_its_files_and_resumes_after_a_breakdown(evaluate, mo
     assert "| Solved, of 2 | 1 |" in rows
     assert "sum_to" not in str(model.requests)
     assert "counter.reset()" not in str(model.requests)
+
+
+def test_a_public_problem_becomes_a_task_that_only_a_solution_passes(project):
+    problem = {
+        "task_id": "Made/1",
+        "entry_point": "twice",
+        "prompt": 'def twice(n):\n    """Doubles."""\n',
+        "canonical_solution": "    return 2 * n\n",
+        "test": "def check(candidate):\n    assert candidate(2) == 4\n",
+    }
+    task = human_eval.task_of(problem)
+    tasks.write(project, task.files)
+    assert task.failure(project) == "NotImplementedError"
+    tasks.write(project, task.solution)
+    assert task.failure(project) is None
