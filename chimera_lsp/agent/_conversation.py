@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import asdict
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from chimera_lsp._system.secrets import redact
 from chimera_lsp._values.changes import displayable
-from chimera_lsp._values.messages import Message, Response, ToolCall
+from chimera_lsp._values.messages import Image, Message, Response, ToolCall
 from chimera_lsp.sessions._format import Record
 from chimera_lsp.tools._context import Worktree, fingerprint
 from chimera_lsp.wire.types import ToolStatus
@@ -17,6 +18,8 @@ from chimera_lsp.wire.types import ToolStatus
 CHARS_PER_TOKEN = 3.5
 _CHARS_PER_MESSAGE = 40
 _SMALLEST_WINDOW = 4096
+_TOKENS_PER_IMAGE = 1500
+_EDITING_TOOLS = ("edit_file", "write_file", "delete_file")
 
 _INTERRUPTED = (
     "The session was interrupted before this call's result was stored. It may or may not have "
@@ -27,7 +30,9 @@ _NOT_REACHED = "The session was interrupted before this call ran."
 
 def size_in_chars(message: Message) -> int:
     arguments = sum(len(json.dumps(c.arguments, default=str)) for c in message.tool_calls)
-    return len(message.content) + arguments + _CHARS_PER_MESSAGE * (1 + len(message.tool_calls))
+    images = int(len(message.images) * _TOKENS_PER_IMAGE * CHARS_PER_TOKEN)
+    framing = _CHARS_PER_MESSAGE * (1 + len(message.tool_calls))
+    return len(message.content) + arguments + images + framing
 
 
 class Conversation:
@@ -57,6 +62,7 @@ class Conversation:
         self._seen: dict[str, int] = {}
         self._seen_next: dict[str, int] = {}
         self._open_calls: dict[str, ToolCall] = {}
+        self._held_images: dict[str, list[Image]] = {}
         self._counted_tokens = 0
         self._uncounted_chars = 0
 
@@ -108,19 +114,27 @@ class Conversation:
         self._add(record, *(_seen_record(*seen) for seen in self._seen_next.items()))
         self._seen_next.clear()
 
+    def hold_image(self, call_id: str, image: Image) -> None:
+        """It goes with that call's result."""
+        self._held_images.setdefault(call_id, []).append(image)
+
     def add_result(self, call: ToolCall, content: str, status: ToolStatus) -> None:
         record = {"type": "tool", "id": call.id, "name": call.name, "is_error": status != "ok"}
+        if images := self._held_images.pop(call.id, None):
+            record["images"] = list(map(asdict, images))
         self._add({**record, "status": status, "content": content}, *self._told(content))
 
     def close_open_calls(self) -> None:
         """Give a result to each call that a crash left without one. Call between turns."""
         self._seen_next.clear()
-        # Only reads run side by side, so only the first can have had an effect.
+        # Only reads and neighbouring edits run together, so the later calls had no effect.
+        calls = list(self._open_calls.values())
+        begun = max(1, len(list(takewhile(lambda call: call.name in _EDITING_TOOLS, calls))))
         self._add(
             *(
                 {"type": "tool", "id": call.id, "name": call.name, "is_error": True}
-                | {"content": _NOT_REACHED if index else _INTERRUPTED}
-                for index, call in enumerate(self._open_calls.values())
+                | {"content": _INTERRUPTED if index < begun else _NOT_REACHED}
+                for index, call in enumerate(calls)
             )
         )
 
@@ -212,8 +226,10 @@ class Conversation:
                     self._counted_tokens, self._uncounted_chars = record["tokens"], 0
             case "tool":
                 call = self._open_calls.pop(record["id"])
-                content, is_error = record["content"], record["is_error"]
-                self._append(Message("tool", content, (), call.id, call.name, is_error))
+                content, is_error, images = record["content"], record["is_error"], _images(record)
+                self._append(
+                    Message("tool", content, (), call.id, call.name, is_error, images=images)
+                )
             case "compaction":
                 self._apply_compaction(record["content"], record["keep"])
             case "cost":
@@ -235,14 +251,20 @@ class Conversation:
         kept = self.messages[len(self.messages) - keep :]
         self.messages, self._counted_tokens, self._uncounted_chars = [], 0, 0
         for message in (Message("user", summary), *kept):
-            # A thinking signature is bound to all that came before it.
-            self._append(replace(message, provider_state=None))
+            self._append(message.unbound())
         # Rules that found no room are given again when their folder is next touched.
         self.nested_rules = {p: text for p, text in self.nested_rules.items() if text in summary}
 
     def _append(self, message: Message) -> None:
         self.messages.append(message)
         self._uncounted_chars += size_in_chars(message)
+
+
+def _images(record: Record) -> tuple[Image, ...]:
+    try:
+        return tuple(Image(**fields) for fields in record.get("images") or ())
+    except TypeError:
+        raise ValueError("an image is not valid") from None
 
 
 def _seen_record(path: str, mark: int) -> Record:

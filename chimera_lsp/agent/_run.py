@@ -3,24 +3,29 @@
 import math
 import uuid
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from chimera_lsp._values import limits
+from chimera_lsp._values.changes import FileChange
 from chimera_lsp._values.messages import ToolSpec
 from chimera_lsp.agent._conversation import Conversation
 from chimera_lsp.env._backend import Backend, Hides
+from chimera_lsp.hooks._subscription import Subscription
 from chimera_lsp.hooks.emitter import HookEmitter, get_global_emitter
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.hooks.hook_types import HookOutput
 from chimera_lsp.permissions._policy import Policy
 from chimera_lsp.providers.base import Provider
+from chimera_lsp.sandbox._bounds import Bounds
+from chimera_lsp.sandbox._shell import Shell
 from chimera_lsp.sessions._undo import UndoLog
 from chimera_lsp.settings._schema import Settings
 from chimera_lsp.tools._tool import Tool
-from chimera_lsp.wire.types import Notice, WireMessage
+from chimera_lsp.wire.types import ChangeSummary, Notice, WireMessage
 from chimera_lsp.wire.wire import Wire
 
 _EVENTS_OUTSIDE_THE_LOOP = frozenset(
@@ -54,6 +59,15 @@ async def emit_and_show(
 
 
 @dataclass(frozen=True)
+class Neighbour:
+    """Another workspace folder, whose guards judge the calls that touch it."""
+
+    root: Path
+    hooks: tuple[Subscription, ...]
+    permissions: Policy
+
+
+@dataclass(frozen=True)
 class Setup:
     """What settings and plugins decide. A turn asks for it anew before each step and call."""
 
@@ -71,6 +85,7 @@ class Setup:
     """Whether the front takes an approval that holds changes to several files."""
     server_instructions: Mapping[str, str] = field(default_factory=dict)
     """What each MCP server says about using its tools, by the server's name."""
+    neighbours: tuple[Neighbour, ...] = ()
 
     @cached_property
     def specs(self) -> list[ToolSpec]:
@@ -84,6 +99,9 @@ class Tally:
     turn_id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
     cost: float = 0.0
     changed_files: dict[Path, None] = field(default_factory=dict)
+    nets: dict[Path, FileChange] = field(default_factory=dict)
+    """Each file's change over the whole turn."""
+    summaries: dict[Path, ChangeSummary] = field(default_factory=dict)
 
 
 @dataclass
@@ -98,6 +116,11 @@ class Run:
     parent: "Run | None" = None
     relay: Callable[[WireMessage], None] | None = None
     """Takes a subagent's messages in place of the Wire."""
+    shell: Shell = field(default_factory=Shell)
+    around_hooks: Callable[[HookEvent, str | None], AbstractAsyncContextManager[object]] = (
+        lambda event, tool: nullcontext()
+    )
+    """Set by the pipeline, which records what a formatter hook changes."""
     _setup: Setup | None = None
 
     @property
@@ -131,6 +154,9 @@ class Run:
     def is_inside(self, path: Path) -> bool:
         return any(path.is_relative_to(folder) for folder in self.workspace)
 
+    def bounds(self) -> Bounds:
+        return Bounds(self.setup.settings, self.setup.permissions, self.workspace)
+
     def hider(self) -> Hides:
         if self.setup.permissions is None:
             return lambda path: False
@@ -150,7 +176,8 @@ class Run:
         if "messages" in fields:
             fields["messages"] = tuple(fields["messages"])
         fields |= {"session_id": self.conversation.session_id, "cwd": str(self.env.workdir)}
-        return await emit_and_show(self._setup.hooks, self.send, event, **fields)
+        async with self.around_hooks(event, fields.get("tool_name")):
+            return await emit_and_show(self._setup.hooks, self.send, event, **fields)
 
     def charge(self, usage: dict[str, int]) -> None:
         cost = self.setup.provider.cost(usage)

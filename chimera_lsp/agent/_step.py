@@ -10,10 +10,11 @@ from chimera_lsp.agent._run import Run
 from chimera_lsp.agent.calls._pipeline import CallState, Pipeline
 from chimera_lsp.agent.prompt._system import system_prompt
 from chimera_lsp.hooks.events import HookEvent
-from chimera_lsp.providers._checks import checked_response
+from chimera_lsp.providers._ask import ask
 from chimera_lsp.providers.base import StreamListener
 from chimera_lsp.wire.types import (
     Notice,
+    ReplyReset,
     StatusUpdate,
     StepBegin,
     StepEnd,
@@ -40,6 +41,11 @@ class _Relay(StreamListener):
 
     def on_thinking(self, text: str) -> None:
         self._run.send(ThinkingDelta(text))
+
+    def on_restart(self) -> bool:
+        self.text.clear()
+        self._run.send(ReplyReset())
+        return True
 
     def on_notice(self, text: str) -> None:
         self._run.send(Notice(text, "warning"))
@@ -148,9 +154,7 @@ class Stepper:
         while True:
             try:
                 messages = [self._system, *conversation.messages]
-                # A plugin's provider may override `stream`, and so skip the checks in it.
-                reply = await setup.provider.stream(messages, tools, relay)
-                return checked_response(reply, conversation.messages, setup.provider.model_name)
+                return await ask(setup.provider, messages, tools, relay)
             except ContextOverflowError as error:
                 conversation.note_overflow()
                 retries -= 1

@@ -2,7 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 from functools import partial
+from typing import Any
 
+from chimera_lsp._values.errors import ToolError
 from chimera_lsp.agent._run import Run
 from chimera_lsp.agent.calls._approval import ask_question
 from chimera_lsp.tools._context import ToolContext
@@ -11,7 +13,17 @@ from chimera_lsp.wire.types import ToolOutput
 Delegate = Callable[[Run, str, str, Callable[[str], None]], Awaitable[str]]
 
 
-def tool_context(run: Run, call_id: str, shown: list[str], delegate: Delegate) -> ToolContext:
+async def _refuse(arguments: dict[str, Any]) -> None:
+    raise ToolError("This call cannot be approved a second time.")
+
+
+def tool_context(
+    run: Run,
+    call_id: str,
+    shown: list[str],
+    delegate: Delegate,
+    approve: Callable[[dict[str, Any]], Awaitable[None]] = _refuse,
+) -> ToolContext:
     """`shown` collects the output that the call shows while it runs."""
 
     def show_output(text: str) -> None:
@@ -25,6 +37,10 @@ def tool_context(run: Run, call_id: str, shown: list[str], delegate: Delegate) -
         session_id=run.conversation.session_id,
         settings=run.setup.settings,
         policy=run.setup.permissions,
+        shell=run.shell,
+        bounds=run.bounds,
+        approve=approve,
+        show_image=partial(run.conversation.hold_image, call_id),
         workbench=run.conversation,
         output_chars=run.output_chars,
         hides=run.hider(),

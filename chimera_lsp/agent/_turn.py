@@ -86,6 +86,7 @@ class Turn:
             end.unsent = self.queue.give_up()
             end.steps, end.output = stepper.steps, redact(stepper.output)
             end.changed_files = [str(path) for path in run.tally.changed_files]
+            end.changes = list(run.tally.summaries.values())
             run.send(end)
         success = end.status == "completed"
         return AgentResult(

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 
-class _Rule(NamedTuple):
+class Rule(NamedTuple):
     base: int
     """The length of the path of the rule's folder, with its final slash."""
     regex: re.Pattern[str]
@@ -23,14 +23,14 @@ def repository_of(folder: Path) -> Path | None:
 def walk(folder: Path) -> Iterator[str]:
     """The paths of the files under a folder. Links are not followed."""
     in_repository = repository_of(folder) is not None
-    pending = [(str(folder), _inherited_rules(folder))]
+    pending = [(str(folder), inherited_rules(folder))]
     while pending:
         current, inherited = pending.pop()
-        rules = _with_rules_of(current, inherited, in_repository)
+        rules = with_rules_of(current, inherited, in_repository)
         with contextlib.suppress(OSError), os.scandir(current) as entries:
             for entry in entries:
                 is_folder = entry.is_dir(follow_symlinks=False)
-                if _is_ignored(entry.path, is_folder, rules):
+                if is_ignored(entry.path, is_folder, rules):
                     continue
                 if is_folder:
                     pending.append((entry.path, rules))
@@ -41,16 +41,16 @@ def walk(folder: Path) -> Iterator[str]:
 def is_listed(file: Path, folder: Path) -> bool:
     """Whether `walk` would give this file, if it existed."""
     in_repository = repository_of(folder) is not None
-    rules = _inherited_rules(folder)
+    rules = inherited_rules(folder)
     for part in file.relative_to(folder).parts:
-        rules = _with_rules_of(str(folder), rules, in_repository)
+        rules = with_rules_of(str(folder), rules, in_repository)
         folder /= part
-        if _is_ignored(str(folder), folder != file, rules):
+        if is_ignored(str(folder), folder != file, rules):
             return False
     return True
 
 
-def _is_ignored(path: str, is_folder: bool, rules: list[_Rule]) -> bool:
+def is_ignored(path: str, is_folder: bool, rules: list[Rule]) -> bool:
     if path.endswith("/.git") or "\n" in path:
         return True
     for base, regex, ignores, folders_only in reversed(rules):
@@ -59,21 +59,21 @@ def _is_ignored(path: str, is_folder: bool, rules: list[_Rule]) -> bool:
     return False
 
 
-def _inherited_rules(folder: Path) -> list[_Rule]:
+def inherited_rules(folder: Path) -> list[Rule]:
     in_repository = repository_of(folder) is not None
-    rules: list[_Rule] = []
+    rules: list[Rule] = []
     for parent in reversed(folder.parents):
-        rules = _with_rules_of(str(parent), rules, in_repository)
+        rules = with_rules_of(str(parent), rules, in_repository)
     return rules
 
 
-def _with_rules_of(folder: str, inherited: list[_Rule], in_repository: bool) -> list[_Rule]:
+def with_rules_of(folder: str, inherited: list[Rule], in_repository: bool) -> list[Rule]:
     if os.path.exists(os.path.join(folder, ".git")):
         inherited = ([] if in_repository else inherited) + _read(folder, ".git/info/exclude")
     return inherited + _read(folder, ".gitignore")
 
 
-def _read(folder: str, name: str) -> list[_Rule]:
+def _read(folder: str, name: str) -> list[Rule]:
     file = Path(folder, name)
     try:
         text = file.read_text("utf-8-sig", "surrogateescape") if file.is_file() else ""
@@ -83,7 +83,7 @@ def _read(folder: str, name: str) -> list[_Rule]:
     return [rule for line in text.split("\n") if (rule := _parse(line, base))]
 
 
-def _parse(line: str, base: int) -> _Rule | None:
+def _parse(line: str, base: int) -> Rule | None:
     from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
     if not line.endswith("\\ "):
@@ -94,6 +94,6 @@ def _parse(line: str, base: int) -> _Rule | None:
             return None
         # The walk judges each folder on its way down, so a rule is not to match through a parent.
         exact = regex.replace("(?:(?P<ps_d>/)|$)", "$")
-        return _Rule(base, re.compile(exact), ignores, line.endswith("/"))
+        return Rule(base, re.compile(exact), ignores, line.endswith("/"))
     except (ValueError, re.error):
         return None

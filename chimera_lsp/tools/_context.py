@@ -2,14 +2,17 @@
 
 import zlib
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
 from chimera_lsp._values.changes import plain
+from chimera_lsp._values.messages import Image
 from chimera_lsp.env._backend import Backend
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.permissions._policy import Policy
+from chimera_lsp.sandbox._bounds import Bounds
+from chimera_lsp.sandbox._shell import Shell
 from chimera_lsp.settings._schema import Settings
 from chimera_lsp.wire.types import WireMessage
 
@@ -60,9 +63,15 @@ class ToolContext:
     announce: Announce
     ask: Callable[[str, list[str] | None], Awaitable[str]]
     delegate: Callable[[str], Awaitable[str]]
-    workspace: tuple[Path, ...] = ()
+    workspace: tuple[Path, ...]
     """Every folder of the workspace, the worktree first if there is one."""
-    session_id: str = ""
-    settings: Settings = field(default_factory=Settings)
-    policy: Policy | None = None
+    session_id: str
+    settings: Settings
+    policy: Policy | None
     """None where tools run unasked."""
+    shell: Shell
+    bounds: Callable[[], Bounds]
+    approve: Callable[[dict[str, Any]], Awaitable[None]]
+    """Judges this call again with other arguments, and raises if it is denied."""
+    show_image: Callable[[Image], None]
+    """Adds an image to this call's result."""

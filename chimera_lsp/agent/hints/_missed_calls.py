@@ -52,7 +52,7 @@ def needs_urging(prompt: str, run: Run) -> bool:
     """A local model with a small window does. But urged, it answers a question with an edit."""
     provider, permissions = run.setup.provider, run.setup.permissions
     return (
-        provider._seller is None
+        not provider.is_hosted
         and provider.context_window <= _SMALL_WINDOW
         and provider.supports_tool_use
         and "write_file" in run.setup.tools
