@@ -2,7 +2,11 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
+import re
+import weakref
+from collections.abc import Iterable, Mapping
+
+from chimera_lsp._values.errors import ChimeraError
 
 _KEY_VARIABLES = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
 _SEAL_MARK = "\0key:"
@@ -12,6 +16,8 @@ _SHORTEST_SECRET = 12
 
 _secrets: frozenset[str] = frozenset()
 _variables: frozenset[str] = frozenset(_KEY_VARIABLES)
+_withheld: dict[int, frozenset[str]] = {}
+_ever_withheld: frozenset[str] = frozenset()
 
 
 def register(secret: str | None) -> None:
@@ -25,6 +31,33 @@ def register_variable(name: str) -> None:
     global _variables
     _variables |= {name}
     register(os.environ.get(name))
+
+
+def withhold(owner: object, names: Iterable[str]) -> None:
+    """Keep these variables from child processes, until the owner names others or is gone.
+
+    The user's own programs may need them otherwise. Their values stay redacted for good.
+    """
+    global _ever_withheld
+    if id(owner) not in _withheld:
+        weakref.finalize(owner, _withheld.pop, id(owner), None)
+    _withheld[id(owner)] = held = frozenset(names)
+    _ever_withheld |= held
+    for name in held:
+        register(os.environ.get(name))
+
+
+def expand_variables(text: str) -> str:
+    """Fill in `${VAR}` and `${VAR:-default}` from the environment."""
+
+    def value_of(match: re.Match[str]) -> str:
+        name, default = match.groups()
+        value = os.environ.get(name) or default if default is not None else os.environ.get(name)
+        if value is None:
+            raise ChimeraError(f"its settings use ${{{name}}}, which is not set")
+        return value
+
+    return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", value_of, text)
 
 
 def redact(text: str) -> str:
@@ -63,10 +96,11 @@ def is_sealed(text: str) -> bool:
 
 def child_environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
     """This process's environment, less every variable that holds a key."""
+    hidden = _variables.union(*list(_withheld.values()))
     inherited = {
         name: value
         for name, value in os.environ.items()
-        if name not in _variables and redact(value) == value
+        if name not in hidden and (name in _ever_withheld or redact(value) == value)
     }
     return inherited | dict(extra or {})
 

@@ -16,7 +16,7 @@ from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from chimera_lsp._system.processes import _reaper
-from chimera_lsp._system.secrets import child_environment, redact
+from chimera_lsp._system.secrets import child_environment, expand_variables, redact
 from chimera_lsp._system.threads import in_thread
 from chimera_lsp._values import limits
 from chimera_lsp._values.errors import ChimeraError
@@ -123,13 +123,4 @@ class Transport:
 
 
 def _expanded(values: Mapping[str, str]) -> dict[str, str]:
-    def value_of(match: re.Match[str]) -> str:
-        name, default = match.groups()
-        value = os.environ.get(name) or default if default is not None else os.environ.get(name)
-        if value is None:
-            raise ChimeraError(f"its settings use ${{{name}}}, which is not set")
-        return value
-
-    return {
-        key: re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", value_of, value) for key, value in values.items()
-    }
+    return {key: expand_variables(value) for key, value in values.items()}

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import json
+import os
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager
@@ -37,10 +38,11 @@ class Connection:
 
     def __init__(self, address: Address, headers: dict[str, str]) -> None:
         self._address = address
-        self._headers = headers | {
+        self._headers = {
+            "user-agent": f"chimera-lsp/{__version__}",
+            **headers,
             "content-type": "application/json",
             "accept-encoding": "identity",
-            "user-agent": f"chimera-lsp/{__version__}",
         }
         self._pools: dict[asyncio.AbstractEventLoop, _Pool] = {}
         self._url = functools.cache(lambda path: httpx.URL(address.url(path)))
@@ -63,6 +65,7 @@ class Connection:
                 else {},
             ) as response:
                 response.stream = _Bounded(response, self._address)
+                response.encoding = "utf-8-sig"
                 if not response.is_success:
                     await response.aread()
                     text = response.text or response.reason_phrase
@@ -122,7 +125,15 @@ async def _joined(pieces: list[bytes]) -> AsyncIterator[bytes]:
 
 @functools.cache
 def _certificates() -> ssl.SSLContext:
-    return httpx.create_ssl_context()
+    if os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR"):
+        return httpx.create_ssl_context()
+    import certifi
+    import truststore
+
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    # Besides the system's, since a slim container has none.
+    context.load_verify_locations(certifi.where())
+    return context
 
 
 class _Bounded(httpx.AsyncByteStream):

@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from chimera_lsp._system import secrets
 from chimera_lsp._system.folders import config_folder
@@ -13,14 +14,15 @@ from chimera_lsp.auth.manager import AuthManager
 from chimera_lsp.providers._address import Address
 from chimera_lsp.providers._checks import check_properties
 from chimera_lsp.providers._failures import from_exception
-from chimera_lsp.providers._managed import ManagedProvider
+from chimera_lsp.providers._managed import ManagedProvider, Stated
+from chimera_lsp.providers._vendors import BUILT_IN, PRESETS, Additions, Vendor
 from chimera_lsp.providers.base import Provider
 from chimera_lsp.providers.registry import get_provider_factory, list_providers
 from chimera_lsp.settings._layers import CONFIG_FILE, load_user_settings
-from chimera_lsp.settings._schema import Settings
+from chimera_lsp.settings._schema import PriceSettings, Settings
 
-KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
 _MODEL_NAMES = {"anthropic": r"claude-", "openai": r"gpt-\d|o\d"}
+"""Those that can be chosen automatically, in order."""
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,15 @@ class _Choice:
     api_key_env: str | None
     context_window: int | None
     api_key: str | None = field(default=None, repr=False)
+    max_output_tokens: int | None = None
+    price: PriceSettings | None = None
+    additions: Additions | None = None
 
     @classmethod
     def of(cls, s: Settings) -> "_Choice":
-        return cls(s.provider, s.model, s.base_url, s.api_key_env, s.context_window)
+        named = cls(s.provider, s.model, s.base_url, s.api_key_env, s.context_window)
+        added = Additions(s.effort, s.headers, s.extra_body)
+        return replace(named, max_output_tokens=s.max_output_tokens, price=s.price, additions=added)
 
     @property
     def name(self) -> str | None:
@@ -47,7 +54,7 @@ class _Choice:
         if self.base_url and self.base_url != saved.base_url:
             return self
         if self.model and self.model != saved.model:
-            saved = replace(saved, context_window=None)
+            saved = replace(saved, context_window=None, price=None)
         return replace(saved, **{name: value for name, value in vars(self).items() if value})
 
 
@@ -67,7 +74,11 @@ def create_provider(
     a running Ollama with a model that takes tools.
     """
     given = _Choice(provider_type, model, base_url, api_key_env, context_window, api_key)
-    return _create(given.over(_Choice.of(load_user_settings())), auth_manager)
+    choice = given.over(_Choice.of(load_user_settings()))
+    provider = _create(choice, auth_manager)
+    if variable := preset_variable(choice.provider):
+        secrets.withhold(provider, [variable])
+    return provider
 
 
 def provider_from_settings(settings: Settings, auth_manager: AuthManager | None) -> Provider:
@@ -75,9 +86,27 @@ def provider_from_settings(settings: Settings, auth_manager: AuthManager | None)
     return _create(_Choice.of(settings), auth_manager)
 
 
-def registered_name(name: str) -> str:
+def known_providers() -> list[str]:
+    """The registered ones, then the presets whose names are free."""
+    taken = {name.lower() for name in list_providers()}
+    return [*list_providers(), *(name for name in PRESETS if name not in taken)]
+
+
+def key_variable(name: str) -> str | None:
+    """Where the provider's key is looked for, unless `api_key_env` says otherwise."""
+    return BUILT_IN[name].key_variable if name in BUILT_IN else preset_variable(name)
+
+
+def preset_variable(name: str | None) -> str | None:
+    """The key's variable, if the name is a preset's and no plugin has taken it."""
+    name = (name or "").strip().lower()
+    is_preset = name in PRESETS and name not in map(str.lower, list_providers())
+    return PRESETS[name].key_variable if is_preset else None
+
+
+def _registered_name(name: str) -> str:
     """The provider's name as it was registered, whatever the letter case."""
-    known = list_providers()
+    known = known_providers()
     for candidate in (name, *(other for other in known if other.lower() == name.strip().lower())):
         if candidate in known:
             return candidate
@@ -86,7 +115,7 @@ def registered_name(name: str) -> str:
 
 def _create(choice: _Choice, auth: AuthManager | None) -> Provider:
     if name := choice.name or _hosted_provider(choice, auth):
-        return _build(registered_name(name), choice, auth)
+        return _build(_registered_name(name), choice, auth)
     try:
         provider = _build("ollama", replace(choice, model=None), auth)
     except ProviderError as error:
@@ -102,27 +131,27 @@ def _create(choice: _Choice, auth: AuthManager | None) -> Provider:
 
 def _hosted_provider(choice: _Choice, auth: AuthManager | None) -> str | None:
     for name, pattern in _MODEL_NAMES.items():
-        if re.match(pattern, choice.model or "") or choice.api_key_env == KEY_VARIABLES[name]:
+        if re.match(pattern, choice.model or "") or choice.api_key_env == key_variable(name):
             return name
     if choice.api_key or choice.api_key_env:
         # A guess would hand one service's key to another.
         raise ProviderError(
-            f"A key is given, but not whose it is. Set provider: {', '.join(list_providers())}."
+            f"A key is given, but not whose it is. Set provider: {', '.join(known_providers())}."
         )
-    for name, variable in KEY_VARIABLES.items():
-        if os.environ.get(variable, "").strip():
+    for name in _MODEL_NAMES:
+        if os.environ.get(key_variable(name) or "", "").strip():
             return name
-    return next((n for n in KEY_VARIABLES if (auth and auth.has(n)) or stored_key(n)), None)
+    return next((n for n in _MODEL_NAMES if (auth and auth.has(n)) or stored_key(n)), None)
 
 
 def _key(name: str, choice: _Choice) -> str | None:
     if choice.api_key:
         return choice.api_key
-    variable = choice.api_key_env or KEY_VARIABLES.get(name)
-    if variable:
-        secrets.register_variable(variable)
-        if exported := os.environ.get(variable, "").strip():
-            return exported
+    if choice.api_key_env:
+        secrets.register_variable(choice.api_key_env)
+    variable = choice.api_key_env or key_variable(name)
+    if exported := os.environ.get(variable or "", "").strip():
+        return exported
     if (key := stored_key(name.lower())) or not choice.api_key_env:
         return key
     # The name is shown only if it looks like one, in case the key itself was put there.
@@ -134,9 +163,11 @@ def _key(name: str, choice: _Choice) -> str | None:
 
 
 def _build(name: str, choice: _Choice, auth: AuthManager | None) -> Provider:
-    factory = get_provider_factory(name)
+    factory = get_provider_factory(name) or PRESETS.get(name)
     if factory is None:
         raise ProviderError(f"The provider '{name}' is not registered.")
+    if isinstance(factory, Vendor):
+        factory = partial(factory, additions=choice.additions)
 
     def build(key: str | None) -> Provider:
         secrets.register(key)
@@ -157,12 +188,14 @@ def _build(name: str, choice: _Choice, auth: AuthManager | None) -> Provider:
             vars(provider)["_seller"] = None
         return provider
 
+    stated = Stated(choice.context_window, choice.max_output_tokens, choice.price)
     if auth and auth.has(name) and not choice.api_key:
-        provider: Provider = ManagedProvider(name, build, auth, choice.context_window)
+        provider: Provider = ManagedProvider(name, build, auth, stated)
     else:
         provider = built = build(_key(name, choice))
-        if choice.context_window and built.context_window != choice.context_window:
-            provider = ManagedProvider(name, lambda _: built, None, choice.context_window)
+        has_other_window = stated.window and built.context_window != stated.window
+        if has_other_window or stated.max_tokens or stated.price:
+            provider = ManagedProvider(name, lambda _: built, None, stated)
     check_properties(provider, f"'{name}'")
     return provider
 

@@ -16,16 +16,36 @@ RETRIES = 4
 CONNECT_RETRIES = 2
 FIRST_DELAY = 0.5
 LONGEST_WAIT = 120
+# In units of FIRST_DELAY. Together they outlast a limit per minute.
+_RATE_LIMIT_WAITS = (2, 8, 24, 48, 64)
 
 _OVERFLOW = re.compile(
     r"prompt is too long|context_length_exceeded|maximum context length|exceed_context_size_error"
     r"|exceeds? (the )?(available |model's )?context (window|length|size|limit)"
-    r"|input token count.{0,30} exceeds|maximum prompt length",
+    r"|input token count.{0,30} exceeds|maximum prompt length|reduce the length of the messages"
+    r"|range of input length|context (length|size) (of only|is) [\d,]+ tokens",
+    re.IGNORECASE,
+)
+# Other wordings are known by their meaning: what is sent, near a word for too much.
+_SENT = r"(?<![a-z])(prompt|input|context|tokens?|conversation|messages)(?![a-z\[.])"
+_TOO_MUCH = r"(too (long|large|big|many)|exceed|(greater|longer|larger|more) than|overflow)"
+_TOO_MUCH_SENT = re.compile(rf'{_SENT}[^"]{{0,60}}{_TOO_MUCH}|{_TOO_MUCH}[^"]{{0,40}}{_SENT}', re.I)
+_OTHER_EXCESS = re.compile(
+    r"rate.?limit|per.?(min|day)|quota|throttl|please wait|credit|deadline|image|memory"
+    r"|max_\w*tokens|output tokens|(string|array) too long|too many (requests|tools)",
     re.IGNORECASE,
 )
 _STATED_WINDOW = re.compile(
-    r"(?:maximum context length is |available context size \(|tokens > )(\d{3,9})"
+    r"(?:maximum (?:context|prompt) length is |available context size \(|tokens > |token limit: "
+    r"|context length of only |model's context length \(|exceeds the limit of )(\d{3,9})"
 )
+_PER_MINUTE = re.compile(r"tokens per min", re.IGNORECASE)
+_LIMIT_AND_REQUEST = re.compile(r"Limit (\d{1,9}), Requested (\d{1,9})")
+_DAILY_QUOTA = re.compile(r'"quotaId":\s*"[^"]*(PerDay|Daily)')
+_WAIT_IN_BODY = re.compile(
+    r'(?:"retryDelay":\s*"|(?:retry|try again) in )(\d{1,9}(?:\.\d+)?)(m?s)\b'
+)
+_READ_CHARS = 20_000
 # An error inside a stream has no status of its own, only a kind.
 _STATUS_OF_KIND = {
     "invalid_request_error": 400,
@@ -39,6 +59,8 @@ _STATUS_OF_KIND = {
     "insufficient_quota": 429,
     "api_error": 500,
     "server_error": 500,
+    "server_is_overloaded": 503,
+    "service_unavailable_error": 503,
     "timeout_error": 504,
     "overloaded_error": 529,
 }
@@ -81,12 +103,37 @@ class ServiceError(Exception):
 
     @property
     def is_overflow(self) -> bool:
-        return self.status == 413 or (self.status != 429 and bool(_OVERFLOW.search(self.body)))
+        if _PER_MINUTE.search(self.body):
+            return self._unreachable_quota is not None
+        return self.status == 413 or (self.status != 429 and _tells_of_overflow(self.body))
+
+    @property
+    def _unreachable_quota(self) -> int | None:
+        """Tokens per minute, if this request alone takes more. Only a smaller one can pass."""
+        found = _LIMIT_AND_REQUEST.search(self.body)
+        return int(found[1]) if found and int(found[2]) > int(found[1]) else None
+
+    @property
+    def is_objection(self) -> bool:
+        return self.status in (400, 422) and not self.is_overflow
+
+    @property
+    def may_be_objection(self) -> bool:
+        """A router that finds no server for a request says 404, and a chat template says 500."""
+        return self.status in (None, 400, 404, 415, 422, 500) and not self.is_overflow
+
+    @property
+    def is_rate_limit(self) -> bool:
+        return self.status == 429 or (self.status == 413 and bool(_PER_MINUTE.search(self.body)))
+
+    @property
+    def is_daily_quota(self) -> bool:
+        return bool(_DAILY_QUOTA.search(self.body))
 
     @property
     def stated_window(self) -> int | None:
         found = _STATED_WINDOW.search(self.message)
-        return int(found[1]) if found else None
+        return int(found[1]) if found else self._unreachable_quota
 
     @property
     def is_out_of_credit(self) -> bool:
@@ -97,7 +144,21 @@ class ServiceError(Exception):
         if (told := self.headers.get("x-should-retry")) in ("true", "false"):
             return told == "true"
         status = self.status or 0
-        return (status in (408, 409, 429) or status >= 500) and not self.is_out_of_credit
+        may_pass = status in (408, 409) or status >= 500 or self.is_rate_limit
+        return may_pass and not (self.is_out_of_credit or self.is_daily_quota)
+
+    def retry_plan(self, retries_so_far: int) -> tuple[int, float]:
+        """How many retries this failure allows in all, and the seconds until the next."""
+        allowed, wait, asked = RETRIES, backoff(retries_so_far), self.asked_wait
+        if self.is_rate_limit:
+            allowed = len(_RATE_LIMIT_WAITS)
+            units = _RATE_LIMIT_WAITS[min(retries_so_far, allowed - 1)]
+            wait = FIRST_DELAY * units * random.uniform(1, 1.2)
+            if asked and retries_so_far > 1:  # Short waits that it asked for have not helped.
+                asked = max(asked, wait)
+        wait = asked or wait
+        is_final = self.is_overflow or not self.is_passing or wait > LONGEST_WAIT
+        return 0 if is_final else allowed, wait
 
     @property
     def asked_wait(self) -> float | None:
@@ -110,11 +171,20 @@ class ServiceError(Exception):
                 continue
             if 0 <= seconds < math.inf:
                 return seconds
+        if "retry-after" not in self.headers and (found := _WAIT_IN_BODY.search(self.body)):
+            return float(found[1]) / (1000 if found[2] == "ms" else 1)
         try:
             date = parsedate_tz(self.headers.get("retry-after", ""))
             return max(0, mktime_tz(date) - time.time()) if date else None
         except (ValueError, OverflowError):
             return None
+
+
+def _tells_of_overflow(words: str) -> bool:
+    words = words[:_READ_CHARS]
+    if _OVERFLOW.search(words):
+        return True
+    return bool(_TOO_MUCH_SENT.search(words)) and not _OTHER_EXCESS.search(words)
 
 
 def backoff(retries_so_far: int) -> float:
@@ -137,6 +207,6 @@ def from_exception(error: Exception, provider: str) -> ProviderError:
     message = f"The provider {provider} failed: {one_line(describe(error))}"
     if is_unauthorized(error):
         return KeyRefusedError(message)
-    if isinstance(error, ContextOverflowError) or _OVERFLOW.search(message):
+    if isinstance(error, ContextOverflowError) or _tells_of_overflow(message):
         return ContextOverflowError(message)
     return ProviderError(message)

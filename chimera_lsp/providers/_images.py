@@ -2,6 +2,7 @@
 
 from collections.abc import Container
 from dataclasses import replace
+from itertools import takewhile
 
 from chimera_lsp._values.limits import MIB
 from chimera_lsp._values.messages import Image, Message
@@ -10,7 +11,8 @@ from chimera_lsp._values.messages import Image, Message
 _MOST_IMAGES = 20
 _MOST_CHARS = 20 * MIB
 
-NOT_TAKEN = "[An image was left out here: this model cannot be shown it.]"
+NOTICE = "{} cannot be shown the image, and got a note in its place."
+_NOT_TAKEN = "[An image was left out here: this model cannot be shown it.]"
 _TOO_OLD = "[An older image was left out here, to make room.]"
 
 
@@ -18,9 +20,14 @@ def images_in(messages: list[Message]) -> list[Image]:
     return [image for message in messages if message.images for image in message.images]
 
 
+def new_images(messages: list[Message]) -> list[Image]:
+    """Those since the model last spoke."""
+    return images_in(list(takewhile(lambda m: m.role != "assistant", reversed(messages))))
+
+
 def without(messages: list[Message], left_out: Container[Image]) -> list[Message]:
     return [
-        _keeping(message, [image not in left_out for image in message.images], NOT_TAKEN)
+        _keeping(message, [image not in left_out for image in message.images], _NOT_TAKEN)
         if message.images
         else message
         for message in messages

@@ -1,13 +1,25 @@
-"""A provider that is kept supplied with a fresh token, and with the window that the user set."""
+"""A provider that is kept supplied with a fresh token, and with what the user set for it."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from chimera_lsp._system.threads import in_thread, run_sync
 from chimera_lsp._values.messages import Message, Response, ToolSpec
 from chimera_lsp.auth.manager import AuthManager
 from chimera_lsp.providers._failures import KeyRefusedError, is_unauthorized
+from chimera_lsp.providers._prices import stated_cost
 from chimera_lsp.providers.base import Provider, StreamListener
+from chimera_lsp.settings._schema import PriceSettings
+
+
+@dataclass(frozen=True)
+class Stated:
+    """The settings that hold for any provider, a plugin's too."""
+
+    window: int | None = None
+    max_tokens: int | None = None
+    price: PriceSettings | None = None
 
 
 class ManagedProvider(Provider):
@@ -18,12 +30,12 @@ class ManagedProvider(Provider):
         name: str,
         build: Callable[[str | None], Provider],
         auth: AuthManager | None,
-        window: int | None,
+        stated: Stated,
     ) -> None:
         self._name = name
         self._build = build
         self._auth = auth
-        self._window = window
+        self._stated = stated
         self._token = auth.get_token(name) if auth else None
         self._inner = build(self._token)
         self.supports_images = self._inner.supports_images
@@ -34,7 +46,7 @@ class ManagedProvider(Provider):
 
     @property
     def context_window(self) -> int:
-        return self._window or self._inner.context_window
+        return self._stated.window or self._inner.context_window
 
     @property
     def supports_tool_use(self) -> bool:
@@ -49,7 +61,8 @@ class ManagedProvider(Provider):
         return self._inner.is_hosted
 
     def cost(self, usage: dict[str, int]) -> float | None:
-        return self._inner.cost(usage)
+        price = self._stated.price
+        return stated_cost(price, usage) if price else self._inner.cost(usage)
 
     def complete(
         self, messages: list[Message], tools: list[ToolSpec] | None = None, **options: Any
@@ -74,6 +87,8 @@ class ManagedProvider(Provider):
         listener: StreamListener,
         **options: Any,
     ) -> Response:
+        if self._stated.max_tokens:
+            options.setdefault("max_tokens", self._stated.max_tokens)
         await self._renew()
         used = self._token
         try:

@@ -9,6 +9,8 @@ from chimera_lsp._system.threads import in_thread
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
 
+    from chimera_lsp.settings._schema import PriceSettings
+
 _PRICED = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 
 
@@ -38,6 +40,14 @@ def _warm_up() -> None:
 def cost(seller: Seller, model: str, usage: dict[str, int]) -> float | None:
     calculation = _calculate(seller, model, usage)
     return float(calculation.total_price) if calculation else None
+
+
+def stated_cost(price: "PriceSettings", usage: dict[str, int]) -> float:
+    sent, written, read, cached = (usage.get(name, 0) for name in _PRICED)
+    total = max(sent - read - cached, 0) * price.input + written * price.output
+    for tokens, rate in ((read, price.cache_read), (cached, price.cache_write)):
+        total += tokens * (price.input if rate is None else rate)
+    return total / 1_000_000
 
 
 @functools.cache

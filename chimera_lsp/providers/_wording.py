@@ -11,14 +11,6 @@ from chimera_lsp.providers._failures import KeyRefusedError, ServiceError, one_l
 UNREACHABLE = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, httpx.InvalidURL)
 
 
-def require_key(provider: str, api_key: str | None) -> None:
-    if not api_key:
-        raise ProviderError(
-            f"The {provider} provider needs a key. "
-            f"Set {provider.upper()}_API_KEY, or run `chimera-lsp login {provider}`."
-        )
-
-
 @dataclass(frozen=True)
 class Wording:
     provider: str
@@ -66,6 +58,8 @@ class Wording:
                 f"`chimera-lsp login {self.provider}`, or name its variable in the api_key_env "
                 "setting. A key in the environment comes before a stored one."
             )
+        if failure.is_daily_quota:
+            return "The quota for the day is used up. Pick another model, or raise the quota."
         if failure.is_out_of_credit:
             return "Check the account's credit and spending limit."
         if status in (404, 405) or 300 <= status < 400:

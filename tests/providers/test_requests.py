@@ -64,7 +64,8 @@ async def test_reasoning_is_dropped_when_what_it_is_bound_to_changes(model, conn
         tools = [*TOOLS, READ_FILE | {"name": "other"}]
     await provider.stream(history, tools, Heard())
     assert b"SIGNED" in model.raw_requests[1]
-    assert b"SIGNED" not in model.raw_requests[2]
+    is_unsigned = name in ("openai-compatible", "ollama") and change in ("system", "tools")
+    assert (b"SIGNED" in model.raw_requests[2]) == is_unsigned
     assert model.raw_requests[2].count(b"Let me look.") == 2
 
 

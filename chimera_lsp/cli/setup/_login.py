@@ -8,25 +8,24 @@ import sys
 from chimera_lsp._values.errors import ChimeraError
 from chimera_lsp._values.validation import suggestion
 from chimera_lsp.auth._keys import is_sendable, store_key
-from chimera_lsp.providers._create import KEY_VARIABLES
-from chimera_lsp.providers.registry import list_providers
+from chimera_lsp.providers._create import key_variable, known_providers
 
 
 def login(provider: str) -> int:
     name = provider.strip().lower()
     try:
         if not re.fullmatch(r"[\w.-]+", name):
-            raise ChimeraError(f"Name a provider: {', '.join(list_providers())} or a plugin's.")
+            raise ChimeraError(f"Name a provider: {', '.join(known_providers())} or a plugin's.")
         # Plugins are not loaded here, so an unknown name may be a plugin's provider.
-        if name not in list_providers():
-            hint = suggestion(name, list_providers())
+        if name not in known_providers():
+            hint = suggestion(name, known_providers())
             print(f"'{name}' is not built in, so only a plugin can use it. {hint}", file=sys.stderr)
         place = store_key(name, _read_key(name))
     except ChimeraError as error:
         print(error, file=sys.stderr)
         return 1
     print(f"Stored the key for {name} in {place}.")
-    if (variable := KEY_VARIABLES.get(name)) and os.environ.get(variable):
+    if (variable := key_variable(name)) and os.environ.get(variable):
         print(f"{variable} is set, and is used in its place until you unset it.")
     return 0
 

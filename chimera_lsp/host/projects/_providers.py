@@ -7,7 +7,7 @@ from chimera_lsp._system import secrets
 from chimera_lsp._system.threads import in_thread
 from chimera_lsp._values.errors import describe
 from chimera_lsp.plugins._loader import Loader
-from chimera_lsp.providers._create import provider_from_settings
+from chimera_lsp.providers._create import preset_variable, provider_from_settings
 from chimera_lsp.providers.base import Provider
 from chimera_lsp.settings._schema import PROVIDER_KEYS, Settings
 
@@ -16,6 +16,7 @@ from chimera_lsp.settings._schema import PROVIDER_KEYS, Settings
 class Choice:
     """What came of one choice of model."""
 
+    name: str | None
     provider: Provider | None = None
     problem: str | None = None
     revision: int | None = None
@@ -29,15 +30,17 @@ class Providers:
         self._retired: list[Provider] = []
 
     def known(self, settings: Settings) -> Choice:
-        """As far as it has been tried."""
-        return self._choices.setdefault(_key(settings), Choice())
+        """As far as it has been tried. From now on, child processes do not get its key."""
+        if settings.api_key_env:
+            secrets.register_variable(settings.api_key_env)
+        choice = self._choices.setdefault(_key(settings), Choice(settings.provider))
+        self._withhold_keys()
+        return choice
 
     async def get(self, settings: Settings) -> Provider:
         choice = self.known(settings)
         while choice.provider is None or choice.revision != self._plugins.revision:
             revision, auth = self._plugins.revision, self._plugins.auth_manager
-            if settings.api_key_env:
-                secrets.register_variable(settings.api_key_env)
             try:
                 provider = await in_thread(provider_from_settings, settings, auth)
             except Exception as error:
@@ -57,9 +60,14 @@ class Providers:
         """Call when no turn is running."""
         for key in self._choices.keys() - set(map(_key, wanted)):
             self._retire(self._choices.pop(key))
+        self._withhold_keys()
         retired, self._retired = self._retired, []
         for provider in retired:
             await provider.aclose()
+
+    def _withhold_keys(self) -> None:
+        variables = (preset_variable(choice.name) for choice in self._choices.values())
+        secrets.withhold(self, filter(None, variables))
 
     def _retire(self, choice: Choice) -> None:
         if choice.provider:

@@ -1,18 +1,16 @@
 """Anthropic's Messages API."""
 
-import os
 from typing import Any, ClassVar
 from urllib.parse import quote
 
-from chimera_lsp._values.messages import Message, StopReason, ToolSpec
+from chimera_lsp._values.messages import Image, Message, StopReason, ToolSpec
 from chimera_lsp.providers._address import Address
-from chimera_lsp.providers._wording import require_key
+from chimera_lsp.providers._vendors import Additions, Vendor
 from chimera_lsp.providers.apis._encoding import EMPTY, Encoder, identifier, not_blank
 from chimera_lsp.providers.apis._http import HttpProvider
 from chimera_lsp.providers.apis._reply import PartialCall, Reply
+from chimera_lsp.providers.apis._request import Request
 
-_ADDRESS = "https://api.anthropic.com"
-_MODEL = "claude-sonnet-5-6"
 _CACHE = {"type": "ephemeral"}
 _MAX_TOKENS = 32_000
 _THINKING_BUDGET = 8_000
@@ -23,6 +21,11 @@ _STOP_REASONS: dict[str, StopReason] = {
     "refusal": "refusal",
 }
 _OPENINGS = {True: b'{"role":"assistant","content":[', False: b'{"role":"user","content":['}
+
+
+def _image_block(image: Image) -> dict[str, Any]:
+    source = {"type": "base64", "media_type": image.media_type, "data": image.data}
+    return {"type": "image", "source": source}
 
 
 class MessagesEncoder(Encoder):
@@ -47,9 +50,14 @@ class MessagesEncoder(Encoder):
     def items(self, message: Message, state: Any) -> list[dict[str, Any]]:
         if message.role == "system":
             return []
+        content: Any = not_blank(message.content)
+        if message.images:
+            content = [{"type": "text", "text": content}, *map(_image_block, message.images)]
         if message.role == "tool":
             result = {"type": "tool_result", "tool_use_id": identifier(message.tool_call_id)}
-            return [result | {"content": not_blank(message.content), "is_error": message.is_error}]
+            return [result | {"content": content, "is_error": message.is_error}]
+        if message.images:
+            return list(content)
         calls = [
             {"type": "tool_use", "id": identifier(c.id), "name": identifier(c.name)}
             | {"input": c.arguments}
@@ -108,6 +116,8 @@ class MessagesReply(Reply):
                 self._read_usage(event.get("usage"))
                 if reason := event["delta"].get("stop_reason"):
                     self.stop_reason = _STOP_REASONS.get(reason, "end")
+                if details := event["delta"].get("stop_details"):
+                    self.explanation = str(details.get("explanation") or "")
                 if reason == "schema_enforcement_failed":
                     self.call_error = "The reply broke a tool's schema, so no call in it was run."
             case "message_stop":
@@ -160,7 +170,6 @@ class MessagesReply(Reply):
 
 
 class AnthropicProvider(HttpProvider):
-    name = "anthropic"
     path = "/v1/messages"
     encoder_type = MessagesEncoder
     reply_type = MessagesReply
@@ -168,15 +177,18 @@ class AnthropicProvider(HttpProvider):
     headers: ClassVar = {"anthropic-version": "2026-10-21"}
     # At the top level it marks the last block, with no change to the messages' bytes.
     optional_fields: ClassVar = {"cache_control": _CACHE}
-    _max_tokens = _MAX_TOKENS
+    _most_tokens: int | None = None
     _thinking: dict[str, Any] | None = None
 
-    def _fields(self, max_tokens: int | None, temperature: float | None) -> dict[str, Any]:
+    def _fields(self, request: Request) -> dict[str, Any]:
         # This version of the API refuses a temperature.
-        limit = min(max_tokens or self._max_tokens, self._max_tokens)
+        limit = request.max_tokens or _MAX_TOKENS
+        limit = min(limit, self._most_tokens or limit)
         fields: dict[str, Any] = {"stream": True, "max_tokens": limit}
+        if request.demanded:  # Which cannot go with thinking.
+            fields["tool_choice"] = {"type": "any"}
         # Thinking counts towards the limit, and could use up a low one.
-        if self._thinking and limit > _THINKING_BUDGET:
+        elif self._thinking and request.form.thinks and limit > _THINKING_BUDGET:
             fields["thinking"] = self._thinking
         return fields
 
@@ -187,7 +199,7 @@ class AnthropicProvider(HttpProvider):
     async def _learn(self) -> None:
         model = await self._connection.json(f"/v1/models/{quote(self._model, safe='')}")
         self._learnt_window = int(model.get("max_input_tokens") or 0) or None
-        self._max_tokens = min(model.get("max_tokens") or _MAX_TOKENS, _MAX_TOKENS)
+        self._most_tokens = int(model.get("max_tokens") or 0) or None
         kinds = model["capabilities"]["thinking"]["types"]
         if kinds["adaptive"]["supported"]:
             self._thinking = {"type": "adaptive", "display": "summarized"}
@@ -196,10 +208,7 @@ class AnthropicProvider(HttpProvider):
 
 
 def create(
-    model: str | None = None, api_key: str | None = None, base_url: str | None = None
+    vendor: Vendor, model: str | None, api_key: str | None, base_url: str | None, added: Additions
 ) -> AnthropicProvider:
-    base_url = base_url or os.environ.get("ANTHROPIC_BASE_URL")
-    if not base_url:
-        require_key("anthropic", api_key)
-    address = Address.parse(base_url or _ADDRESS, "/messages", "/v1")
-    return AnthropicProvider(model or _MODEL, api_key, address)
+    address = Address.parse(vendor.locate(base_url, api_key), "/messages", "/v1")
+    return AnthropicProvider(vendor, model, api_key, address, added)

@@ -1,16 +1,19 @@
 """OpenAI's chat completions API, as other servers speak it."""
 
-import json
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from chimera_lsp._values.errors import ProviderError
-from chimera_lsp._values.messages import Message, StopReason, ToolSpec
+from chimera_lsp._values.messages import StopReason
 from chimera_lsp.providers._address import Address
 from chimera_lsp.providers._failures import ServiceError, one_line
-from chimera_lsp.providers._prices import Seller
-from chimera_lsp.providers.apis._encoding import Encoder, given, identifier, not_blank
+from chimera_lsp.providers._vendors import Additions, Vendor
+from chimera_lsp.providers.apis._chat_encoding import ChatEncoder
+from chimera_lsp.providers.apis._encoding import given
 from chimera_lsp.providers.apis._http import HttpProvider
 from chimera_lsp.providers.apis._reply import PartialCall, Reply
+from chimera_lsp.providers.apis._request import Request
+from chimera_lsp.providers.apis._think_tags import Channel
 
 _STOP_REASONS: dict[str, StopReason] = {"length": "length", "content_filter": "refusal"}
 # As vLLM, OpenRouter, Groq, Mistral and llama-server name it.
@@ -23,28 +26,9 @@ _WINDOW_FIELDS = (
 )
 
 
-class ChatEncoder(Encoder):
-    def preamble(self, system: str, tools: list[ToolSpec]) -> dict[str, Any]:
-        return {"tools": [{"type": "function", "function": t} for t in tools]} if tools else {}
-
-    def items(self, message: Message, state: Any) -> list[dict[str, Any]]:
-        item: dict[str, Any] = {"role": message.role, "content": message.content}
-        if message.role == "tool":
-            item["tool_call_id"] = message.tool_call_id
-        if not message.tool_calls:
-            item["content"] = not_blank(message.content)
-        state = state or {"message": {}, "calls": {}}
-        for position, call in enumerate(message.tool_calls):
-            arguments = json.dumps(call.arguments, ensure_ascii=False)
-            function = {"name": identifier(call.name), "arguments": arguments}
-            extra = state["calls"].get(str(position), {})
-            item.setdefault("tool_calls", []).append(
-                {"id": call.id, "type": "function", "function": function, **extra}
-            )
-        return [item | state["message"]]
-
-
 class ChatReply(Reply):
+    may_think_in_tags = True
+
     def __init__(self) -> None:
         super().__init__()
         self._by_index: dict[int | None, PartialCall] = {}
@@ -58,7 +42,7 @@ class ChatReply(Reply):
             self.count(
                 input_tokens=usage.get("prompt_tokens"),
                 output_tokens=usage.get("completion_tokens"),
-                cache_read_tokens=details.get("cached_tokens"),
+                cache_read_tokens=details.get("cached_tokens") or usage.get("cached_tokens"),
                 cache_write_tokens=details.get("cache_write_tokens"),
             )
         for choice in (event.get("choices") or ())[:1]:
@@ -77,13 +61,22 @@ class ChatReply(Reply):
                 self._thinking_field = name
                 self.add("thinking", delta[name])
                 break
-        self.add("text", delta.get("content") or delta.get("refusal"))
+        self._read_content("text", delta.get("content") or delta.get("refusal"))
         for detail in delta.get("reasoning_details") or ():
             self._read_detail(detail)
         if extra := delta.get("extra_content"):
             self._message_extras["extra_content"] = extra
         for piece in delta.get("tool_calls") or ():
             self._read_call(piece)
+
+    def _read_content(self, channel: Channel, content: Any) -> None:
+        """Mistral sends a list of parts, and its reasoning as such a list inside one."""
+        if not isinstance(content, list):
+            return self.add(channel, content)
+        for part in content:
+            self.add(channel, part.get("text"))
+            self._read_content("thinking", part.get("thinking"))
+        return None
 
     def _read_detail(self, detail: dict[str, Any]) -> None:
         """OpenRouter streams each block of reasoning in pieces, and wants it back whole."""
@@ -120,17 +113,18 @@ class ChatReply(Reply):
 
 
 class CompatibleProvider(HttpProvider):
-    name = "openai-compatible"
     path = "/chat/completions"
     encoder_type = ChatEncoder
     reply_type = ChatReply
     optional_fields: ClassVar = {"stream_options": {"include_usage": True}}
 
-    def _fields(self, max_tokens: int | None, temperature: float | None) -> dict[str, Any]:
-        return given(stream=True, max_tokens=max_tokens, temperature=temperature)
-
-    def _remote_seller(self) -> Seller:
-        return Seller(address=str(self._address))
+    def _fields(self, request: Request) -> dict[str, Any]:
+        return given(
+            stream=True,
+            **{request.form.limit_field: request.max_tokens},
+            temperature=request.temperature,
+            tool_choice="required" if request.demanded else None,
+        )
 
     async def _models(self) -> list[str]:
         return [str(model["id"]) for model in (await self._connection.json("/models"))["data"]]
@@ -143,22 +137,21 @@ class CompatibleProvider(HttpProvider):
                 facts = (model.get("meta") or {}) | model
                 sizes = (int(facts[name]) for name in _WINDOW_FIELDS if facts.get(name))
                 self._learnt_window = next(sizes, None)
+                if "image" not in (facts.get("architecture") or {}).get(
+                    "input_modalities", ["image"]
+                ):
+                    self._form = replace(self._form, takes_images=False)
 
 
 def create(
-    model: str | None = None, api_key: str | None = None, base_url: str | None = None
+    vendor: Vendor, model: str | None, api_key: str | None, base_url: str | None, added: Additions
 ) -> CompatibleProvider:
-    if not base_url:
-        raise ProviderError(
-            "The openai-compatible provider needs the server's address. "
-            'Set base_url, such as "http://localhost:8080/v1".'
-        )
-    address = Address.parse(base_url, CompatibleProvider.path)
+    address = Address.parse(vendor.locate(base_url, api_key), CompatibleProvider.path)
     if not model:
-        asker = CompatibleProvider("", api_key, address)
+        asker = CompatibleProvider(vendor, "", api_key, address, added)
         served = asker.wait_for(asker.list_models())
         if len(served) != 1:
             listed = one_line(", ".join(served)) or "none"
             raise ProviderError(f"No model is set. Set model to one that {address} has: {listed}.")
         model = served[0]
-    return CompatibleProvider(model, api_key, address)
+    return CompatibleProvider(vendor, model, api_key, address, added)

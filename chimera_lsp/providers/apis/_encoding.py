@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 from chimera_lsp._values.messages import Message, ToolSpec
+from chimera_lsp.providers._vendors import Form
 
 EMPTY = "(empty)"
 """Stands in for blank text, which hosted APIs refuse."""
@@ -27,12 +28,17 @@ def not_blank(text: str) -> str:
     return text if text and not text.isspace() else EMPTY
 
 
+def digest(content: bytes, length: int) -> str:
+    return hashlib.sha256(content).hexdigest()[:length]
+
+
 def identifier(text: str | None) -> str:
     """A call's id or name in the form that hosted APIs demand, whichever model made it."""
     if text and re.fullmatch(r"[\w-]{1,64}", text, re.ASCII):
         return text
-    digest = hashlib.sha256(to_json(text)).hexdigest()[:8]
-    return re.sub(r"[^\w-]", "_", (text or "")[:48], flags=re.ASCII) + f"_{digest}"
+    return (
+        re.sub(r"[^\w-]", "_", (text or "")[:48], flags=re.ASCII) + f"_{digest(to_json(text), 8)}"
+    )
 
 
 class Encoder(ABC):
@@ -42,8 +48,11 @@ class Encoder(ABC):
 
     def __init__(self, model: str) -> None:
         self._model = model
-        self._disowned = 0
-        self._cached: tuple[object, bytes, str] = (None, b"", "")
+        self._form = Form()
+        self._source: object = None
+        self._preamble = b""
+        self._cache_key = ""
+        self._marks: dict[str, str] = {}
 
     @abstractmethod
     def preamble(self, system: str, tools: list[ToolSpec]) -> dict[str, Any]:
@@ -57,43 +66,46 @@ class Encoder(ABC):
         """The items of the history array."""
         return list(filter(None, encoded))
 
-    def disown_state(self) -> None:
-        """Stop sending the reasoning that replies so far came with."""
-        self._disowned += 1
+    def unbound(self, state: Any) -> Any:
+        """The part of a reply's state that holds whatever comes before that reply."""
+        return None
 
     def body(
-        self, fields: dict[str, Any], messages: list[Message], tools: list[ToolSpec]
-    ) -> tuple[list[bytes], str]:
-        """The body, still to be joined by commas, and the origin of its reply's state."""
+        self, fields: dict[str, Any], messages: list[Message], tools: list[ToolSpec], form: Form
+    ) -> tuple[list[bytes], dict[str, str]]:
+        """The body, still to be joined by commas, and the marks to store with its reply's state."""
         system = messages[0].content if messages and messages[0].role == "system" else ""
-        preamble, origin = self._preamble(system, tools)
-        kind = type(self)
+        if self._source != (system, tools, form):
+            self._prepare(system, tools, form)
+        key = self._cache_key
         encoded = [
-            self._encode(message, origin)
-            if (piece := message._encoded.get(origin if message.provider_state else kind)) is None
-            else piece
+            self._encode(message) if (piece := message._encoded.get(key)) is None else piece
             for message in messages
         ]
         history = self.join(messages, encoded) or [b""]
-        history[0] = b"%s,%s:[%s" % (to_json(fields)[:-1], preamble, history[0])
+        history[0] = b"%s,%s:[%s" % (to_json(fields)[:-1], self._preamble, history[0])
         history[-1] += b"]}"
-        return history, origin
+        return history, self._marks
 
-    def _preamble(self, system: str, tools: list[ToolSpec]) -> tuple[bytes, str]:
-        source, preamble, origin = self._cached
-        if source != (system, tools, self._disowned):
-            fields = {"model": self._model, **self.preamble(system, tools), self.history_field: 0}
-            preamble = to_json(fields)[1:].removesuffix(b":0}")
-            maker = to_json([type(self).__name__, system, self._disowned])
-            origin = hashlib.sha256(maker + preamble).hexdigest()[:16]
-            self._cached = ((system, list(tools), self._disowned), preamble, origin)
-        return preamble, origin
+    def _prepare(self, system: str, tools: list[ToolSpec], form: Form) -> None:
+        fields = {"model": self._model, **self.preamble(system, tools), self.history_field: 0}
+        self._preamble = to_json(fields)[1:].removesuffix(b":0}")
+        kind = type(self).__name__
+        self._marks = {
+            # Signatures are bound to the model, system prompt and tools that they were made with.
+            "origin": digest(to_json([kind, system, form.disowned]) + self._preamble, 16),
+            "maker": digest(to_json([kind, self._model, form.disowned]), 16),
+        }
+        self._cache_key = f"{self._marks['origin']} {form!r}"
+        self._source, self._form = (system, list(tools), form), form
 
-    def _encode(self, message: Message, origin: str) -> bytes:
-        # Signatures are bound to the model, system prompt and tools that they were made with.
-        stored = message.provider_state or {}
-        state = stored.get("state") if stored.get("origin") == origin else None
+    def _encode(self, message: Message) -> bytes:
+        stored, state = message.provider_state or {}, None
+        if stored.get("origin") == self._marks["origin"]:
+            state = stored.get("state")
+        elif stored.get("maker") == self._marks["maker"]:
+            state = self.unbound(stored.get("state"))
         piece = to_json(self.items(message, state))[1:-1]
         message._encoded.clear()
-        message._encoded[origin if stored else type(self)] = piece
+        message._encoded[self._cache_key] = piece
         return piece

@@ -1,9 +1,9 @@
 """What the built-in providers share: one streamed request, its limits and its retries."""
 
 import contextlib
-import re
 from abc import abstractmethod
 from collections.abc import AsyncGenerator, Coroutine
+from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
 
 import anyio
@@ -12,17 +12,22 @@ import httpx
 from chimera_lsp._system import secrets
 from chimera_lsp._system.threads import run_sync
 from chimera_lsp._values import limits
-from chimera_lsp._values.errors import ProviderError
+from chimera_lsp._values.errors import ContextOverflowError, ProviderError
 from chimera_lsp._values.messages import Message, Response, ToolSpec
 from chimera_lsp.auth._keys import is_sendable
 from chimera_lsp.providers import _failures, _prices
 from chimera_lsp.providers._address import Address
 from chimera_lsp.providers._checks import TOO_LONG, with_unique_ids
 from chimera_lsp.providers._connection import CONNECT_SECONDS, Connection, sent_events
-from chimera_lsp.providers._failures import DroppedError, ServiceError
+from chimera_lsp.providers._failures import DroppedError, ServiceError, one_line
+from chimera_lsp.providers._images import NOTICE
+from chimera_lsp.providers._vendors import Additions, Vendor
 from chimera_lsp.providers._wording import UNREACHABLE, Wording
+from chimera_lsp.providers.apis._additions import check_extra_body, checked_headers, merged, nested
 from chimera_lsp.providers.apis._encoding import Encoder
-from chimera_lsp.providers.apis._reply import Channel, Reply, ShownOnce
+from chimera_lsp.providers.apis._reply import Reply
+from chimera_lsp.providers.apis._request import Request
+from chimera_lsp.providers.apis._showing import Showing
 from chimera_lsp.providers.base import Provider, StreamListener
 
 T = TypeVar("T")
@@ -31,14 +36,14 @@ MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError
 """What reading JSON of an unexpected shape raises."""
 
 _FAILED = (ServiceError, DroppedError, httpx.RequestError, httpx.InvalidURL)
-_STALE_STATE = re.compile(r"signature|thinking.{0,30} block|encrypted.content.{0,80}verif", re.I)
 _LOOK_UP_SECONDS = CONNECT_SECONDS + 1
 _USAGE_SECONDS = 5
 _CLOSING_SECONDS = 0.25
 
 
 class HttpProvider(Provider):
-    name: ClassVar[str]
+    supports_images = True
+    supports_must_call = True
     path: ClassVar[str]
     encoder_type: ClassVar[type[Encoder]]
     reply_type: ClassVar[type[Reply]]
@@ -46,9 +51,20 @@ class HttpProvider(Provider):
     default_window: ClassVar[int] = 128_000
     headers: ClassVar[dict[str, str]] = {}
     optional_fields: ClassVar[dict[str, Any]] = {}
-    """Fields that help but that some servers refuse. One that is refused is left out."""
+    """By dotted path, fields that help but that some servers refuse, and then do not get."""
 
-    def __init__(self, model: str, api_key: str | None, address: Address) -> None:
+    def __init__(
+        self,
+        vendor: Vendor,
+        model: str | None,
+        api_key: str | None,
+        address: Address,
+        additions: Additions,
+    ) -> None:
+        if model is None:
+            raise ProviderError(f"No model is set. Set model to one that {address} has.")
+        self.name = vendor.name
+        self._vendor = vendor = vendor.serving(model, str(address))
         self._key = (api_key or "").strip()
         secrets.register(self._key)
         if not is_sendable(self._key):
@@ -59,17 +75,22 @@ class HttpProvider(Provider):
         self._model = model
         self._address = address
         authorization = {"authorization": f"Bearer {self._key}"} if self._key else {}
-        self._connection = Connection(address, self.headers | authorization)
+        headers = self.headers | authorization | checked_headers(additions.headers)
+        self._connection = Connection(address, headers)
         self._encoder = self.encoder_type(model)
         self._wording = self.wording_type(self.name, model, address, self._key)
-        self._optional = dict(self.optional_fields)
+        check_extra_body(additions.extra_body)
+        self._extra_body = additions.extra_body
+        self._effort = vendor.effort_fields(additions.effort)
+        self._optional = {**self._effort, **self.optional_fields, **vendor.helpful_fields}
+        self._form = vendor.form
         self._seller = None if address.is_local else self._remote_seller()
         self._has_learnt = False
         self._learnt_window: int | None = None
         self._set_window: int | None = None
 
     @abstractmethod
-    def _fields(self, max_tokens: int | None, temperature: float | None) -> dict[str, Any]:
+    def _fields(self, request: Request) -> dict[str, Any]:
         """The body's fields other than the model, the tools and the conversation."""
 
     @abstractmethod
@@ -82,7 +103,11 @@ class HttpProvider(Provider):
         return sent_events(response)
 
     def _remote_seller(self) -> _prices.Seller | None:
-        return _prices.Seller(id=self.name)
+        seller = self._vendor.seller
+        return _prices.Seller(id=seller) if seller else _prices.Seller(address=str(self._address))
+
+    def _new_reply(self, request: Request) -> Reply:
+        return self.reply_type()
 
     @property
     def model_name(self) -> str:
@@ -140,33 +165,25 @@ class HttpProvider(Provider):
         listener: StreamListener,
         **options: Any,
     ) -> Response:
-        shown: dict[Channel, ShownOnce] = {
-            "text": ShownOnce(listener.on_text),
-            "thinking": ShownOnce(listener.on_thinking),
-        }
-        retries, may_disown, must_learn = 0, True, not self._has_learnt
+        shown, retries = Showing(listener), 0
+        request: Request | None = None
         while True:
             try:
-                if must_learn:
+                if request is None:
                     await self._try_to_learn()
-                    must_learn = False
-                fields = self._fields(options.get("max_tokens"), options.get("temperature"))
-                body, origin = self._encoder.body(self._optional | fields, messages, tools or [])
-                reply = await self._receive(body, shown)
+                    request = Request.of(messages, tools, options, self._form)
+                body, marks = self._body(request)
+                reply = await self._receive(body, self._new_reply(request), shown)
                 break
             except _FAILED as failure:
-                objection = _objection(failure)
-                if may_disown and _STALE_STATE.search(objection) and _has_state(messages):
-                    may_disown = False
-                    self._encoder.disown_state()
-                elif refused := next((name for name in self._optional if name in objection), None):
-                    del self._optional[refused]
+                if request and (milder := request.milder(failure, self._optional, self._body)):
+                    request = milder
                 else:
                     await self._wait_to_retry(failure, retries, listener)
                     retries += 1
-            for channel in shown.values():
-                channel.restart()
+            shown.restart()
         self._has_learnt = True
+        self._keep_form(request, listener)
         if self._seller:
             await _prices.load()
         state = reply.state()
@@ -175,11 +192,26 @@ class HttpProvider(Provider):
             with_unique_ids(reply.tool_calls(), messages),
             reply.usage,
             reply.stop_reason or "end",
-            {"origin": origin, "state": state} if state else None,
+            {**marks, "state": state} if state else None,
+            reply.explanation and one_line(reply.explanation),
         )
 
+    def _body(self, request: Request) -> tuple[list[bytes], dict[str, str]]:
+        refused = request.form.refused_fields
+        optional = nested({path: v for path, v in self._optional.items() if path not in refused})
+        fields = merged(optional | self._fields(request), self._extra_body)
+        return self._encoder.body(fields, request.sent_messages(), request.tools, request.form)
+
+    def _keep_form(self, request: Request, listener: StreamListener) -> None:
+        """Only once a request has passed: a change that did not help teaches nothing."""
+        if (request.form.refused_fields - self._form.refused_fields) & self._effort.keys():
+            listener.on_notice(f"{self._model} refused the effort setting, so it is left out.")
+        if request.leaves_out_a_new_image:
+            listener.on_notice(NOTICE.format(self._model))
+        self._form = replace(request.form, thinks=True)
+
     async def _try_to_learn(self) -> None:
-        if self._learnt_window:
+        if self._has_learnt or self._learnt_window:
             return
         # Many servers cannot answer this, and the request itself will report any real trouble.
         try:
@@ -190,8 +222,8 @@ class HttpProvider(Provider):
         except (*_FAILED, *MALFORMED, ProviderError):
             pass
 
-    async def _receive(self, body: list[bytes], shown: dict[Channel, ShownOnce]) -> Reply:
-        reply, silence = self.reply_type(), limits.STREAM_SILENCE_SECONDS
+    async def _receive(self, body: list[bytes], reply: Reply, shown: Showing) -> Reply:
+        silence = limits.STREAM_SILENCE_SECONDS
         try:
             with anyio.move_on_after(silence) as patience:
                 async with (
@@ -209,7 +241,15 @@ class HttpProvider(Provider):
         except httpx.TransportError:
             if not (reply.stop_reason or reply.ended):
                 raise
+        is_blank = not (reply.size or reply.usage["output_tokens"] or patience.cancelled_caught)
+        if is_blank and self._vendor.overflows_silently:
+            raise ContextOverflowError(
+                f"{self._address} sent an empty reply, as it does when the prompt is too long. "
+                "Load the model with a larger context length."
+            )
         if reply.stop_reason or reply.ended:
+            reply.finish()
+            _show(reply, shown)
             return reply
         if patience.cancelled_caught:
             raise ProviderError(
@@ -220,16 +260,14 @@ class HttpProvider(Provider):
             raise self._wording.malformed("JSON that is no reply")
         raise DroppedError
 
-    def _take(self, data: str, reply: Reply, shown: dict[Channel, ShownOnce]) -> None:
+    def _take(self, data: str, reply: Reply, shown: Showing) -> None:
         try:
             reply.feed(data)
         except MALFORMED:
             raise self._wording.malformed(data) from None
         if reply.size > limits.REPLY_CHARS:
             raise ProviderError(f"{self._address} {TOO_LONG}")
-        for channel, text in reply.unshown:
-            shown[channel].add(text)
-        reply.unshown.clear()
+        _show(reply, shown)
 
     async def _wait_to_retry(
         self, failure: Exception, retries: int, listener: StreamListener
@@ -237,13 +275,11 @@ class HttpProvider(Provider):
         """Raises the error for the user if the failure is not one to retry."""
         allowed, wait = _failures.RETRIES, _failures.backoff(retries)
         if isinstance(failure, ServiceError):
-            wait = failure.asked_wait or wait
+            allowed, wait = failure.retry_plan(retries)
             if failure.is_overflow and (stated := failure.stated_window):
                 # The service knows best, and compaction needs the true size.
                 self._learnt_window = stated
                 self._set_window = self._set_window and min(self._set_window, stated)
-            if failure.is_overflow or not failure.is_passing or wait > _failures.LONGEST_WAIT:
-                allowed = 0
         elif isinstance(failure, UNREACHABLE):
             allowed = _failures.CONNECT_RETRIES if isinstance(failure, httpx.ConnectError) else 0
         if retries >= allowed:
@@ -255,12 +291,7 @@ class HttpProvider(Provider):
         await anyio.sleep(wait)
 
 
-def _objection(failure: Exception) -> str:
-    """What the service said of a request that it found invalid."""
-    if isinstance(failure, ServiceError) and failure.status in (400, 422):
-        return "" if failure.is_overflow else failure.body
-    return ""
-
-
-def _has_state(messages: list[Message]) -> bool:
-    return any(message.provider_state for message in messages)
+def _show(reply: Reply, shown: Showing) -> None:
+    for channel, text in reply.unshown:
+        shown.add(channel, text)
+    reply.unshown.clear()

@@ -1,22 +1,26 @@
 """Ollama's own API. On its /v1 the window cannot be set, and a long prompt is cut silently."""
 
+import json
 import os
 import re
 from collections.abc import AsyncGenerator
+from dataclasses import replace
 from typing import Any
 
 import httpx
 
 from chimera_lsp._values.errors import ProviderError
-from chimera_lsp._values.messages import Message
+from chimera_lsp._values.messages import Message, ToolSpec
 from chimera_lsp.providers._address import Address
 from chimera_lsp.providers._connection import json_lines
 from chimera_lsp.providers._failures import ServiceError
+from chimera_lsp.providers._vendors import Additions, Vendor
 from chimera_lsp.providers._wording import Wording
-from chimera_lsp.providers.apis._compatible import ChatEncoder
+from chimera_lsp.providers.apis._chat_encoding import ChatEncoder
 from chimera_lsp.providers.apis._encoding import given
-from chimera_lsp.providers.apis._http import HttpProvider
+from chimera_lsp.providers.apis._http import MALFORMED, HttpProvider
 from chimera_lsp.providers.apis._reply import Reply
+from chimera_lsp.providers.apis._request import Request
 
 _PORT = 11434
 
@@ -31,10 +35,20 @@ class OllamaEncoder(ChatEncoder):
                 {"id": call.id, "function": {"name": call.name, "arguments": call.arguments}}
                 for call in message.tool_calls
             ]
+        if message.images:
+            item["images"] = [image.data for image in message.images]
         return [item | (state or {})]
+
+    def unbound(self, state: Any) -> Any:
+        return state
+
+    def join(self, messages: list[Message], encoded: list[bytes]) -> list[bytes]:
+        return list(encoded)
 
 
 class OllamaReply(Reply):
+    may_think_in_tags = True
+
     def read(self, event: dict[str, Any]) -> None:
         message = event.get("message") or {}
         self.add("thinking", message.get("thinking"))
@@ -53,6 +67,38 @@ class OllamaReply(Reply):
         return self.pieces["thinking"] and {"thinking": self.whole("thinking")}
 
 
+class DemandedCall(OllamaReply):
+    """A reply under `format`, whose text is a call. If the server ignored that, it stays text."""
+
+    def __init__(self, tools: list[ToolSpec]) -> None:
+        super().__init__()
+        self._names = [tool["name"] for tool in tools]
+
+    def read(self, event: dict[str, Any]) -> None:
+        super().read(event)
+        self.unshown = [piece for piece in self.unshown if piece[0] != "text"]
+
+    def finish(self) -> None:
+        super().finish()
+        self.unshown.clear()
+        text = self.whole("text")
+        try:
+            call = json.loads(text)
+            is_call = call["name"] in self._names and "arguments" in call
+        except MALFORMED:
+            is_call = False
+        if is_call and not self.calls:
+            self.pieces["text"].clear()
+            self.add_arguments(self.begin_call(None, call["name"]), call["arguments"])
+        elif text:
+            self.unshown.append(("text", text))
+
+
+def _call_schema(tool: ToolSpec) -> dict[str, Any]:
+    properties = {"name": {"enum": [tool["name"]]}, "arguments": tool["parameters"]}
+    return {"type": "object", "properties": properties, "required": list(properties)}
+
+
 class OllamaWording(Wording):
     def fix_for_unreachable(self) -> str:
         return "Start it with `ollama serve`, or point OLLAMA_HOST or base_url at it."
@@ -66,7 +112,6 @@ class OllamaWording(Wording):
 
 
 class OllamaProvider(HttpProvider):
-    name = "ollama"
     path = "/api/chat"
     encoder_type = OllamaEncoder
     reply_type = OllamaReply
@@ -85,11 +130,19 @@ class OllamaProvider(HttpProvider):
     def _remote_seller(self) -> None:
         return None
 
-    def _fields(self, max_tokens: int | None, temperature: float | None) -> dict[str, Any]:
+    def _fields(self, request: Request) -> dict[str, Any]:
         options = given(
-            num_ctx=self.context_window, num_predict=max_tokens, temperature=temperature
+            num_ctx=self.context_window,
+            num_predict=request.max_tokens,
+            temperature=request.temperature,
         )
-        return {"stream": True, "truncate": False, "shift": False, "options": options}
+        fields = {"stream": True, "truncate": False, "shift": False, "options": options}
+        if demanded := request.demanded:
+            fields["format"] = {"anyOf": list(map(_call_schema, demanded))}
+        return fields
+
+    def _new_reply(self, request: Request) -> Reply:
+        return DemandedCall(request.demanded) if request.demanded else OllamaReply()
 
     def _events(self, response: httpx.Response) -> AsyncGenerator[str, None]:
         return json_lines(response)
@@ -102,6 +155,8 @@ class OllamaProvider(HttpProvider):
     async def _learn(self) -> None:
         shown = await self._connection.json("/api/show", {"model": self._model})
         self._takes_tools = "tools" in shown.get("capabilities", ["tools"])
+        if "vision" not in shown.get("capabilities", ["vision"]):
+            self._form = replace(self._form, takes_images=False)
         facts = shown.get("model_info") or {}
         trained = facts.get(f"{facts.get('general.architecture')}.context_length")
         if chosen := re.search(r"^num_ctx\s+(\d+)", shown.get("parameters", ""), re.MULTILINE):
@@ -137,15 +192,15 @@ def _address_from_environment() -> str:
 
 
 def create(
-    model: str | None = None, api_key: str | None = None, base_url: str | None = None
+    vendor: Vendor, model: str | None, api_key: str | None, base_url: str | None, added: Additions
 ) -> OllamaProvider:
     address = Address.parse(base_url or _address_from_environment(), "/api/chat", "/api", "/v1")
     if not model:
-        asker = OllamaProvider("", api_key, address)
+        asker = OllamaProvider(vendor, "", api_key, address, added)
         model = asker.wait_for(asker._look_up(asker._first_with_tools()))
     if not model:
         raise ProviderError(
             f"Ollama at {address} has no local model that takes tools. "
             "Get one, such as with `ollama pull qwen3`."
         )
-    return OllamaProvider(model, api_key, address)
+    return OllamaProvider(vendor, model, api_key, address, added)

@@ -1,24 +1,26 @@
 """OpenAI's Responses API, with nothing stored at the service."""
 
 import json
-import os
 from typing import Any, ClassVar
 
 from chimera_lsp._values.messages import Message, ToolCall, ToolSpec
 from chimera_lsp.providers._address import Address
 from chimera_lsp.providers._failures import ServiceError
-from chimera_lsp.providers._wording import require_key
+from chimera_lsp.providers._vendors import Additions, Vendor
 from chimera_lsp.providers.apis._encoding import Encoder, given, identifier, not_blank
 from chimera_lsp.providers.apis._http import HttpProvider
 from chimera_lsp.providers.apis._reply import Reply
-
-_ADDRESS = "https://api.openai.com/v1"
-_MODEL = "gpt-6.2-sol"
+from chimera_lsp.providers.apis._request import Request
 
 
 def _text_of(items: list[dict[str, Any]]) -> str:
     parts = (part for item in items if item["type"] == "message" for part in item["content"])
     return "".join(part.get("text") or part.get("refusal") or "" for part in parts)
+
+
+def _content(text: str, message: Message) -> str | list[dict[str, Any]]:
+    images = [{"type": "input_image", "image_url": i.url, "detail": "auto"} for i in message.images]
+    return [{"type": "input_text", "text": text}, *images] if images else text
 
 
 def _call_item(call: ToolCall, received: dict[str, Any]) -> dict[str, Any]:
@@ -44,7 +46,8 @@ class ResponsesEncoder(Encoder):
             return []
         if message.role == "tool":
             call_id = identifier(message.tool_call_id)
-            return [{"type": "function_call_output", "call_id": call_id, "output": message.content}]
+            output = _content(message.content, message)
+            return [{"type": "function_call_output", "call_id": call_id, "output": output}]
         items, calls = [], list(message.tool_calls)
         if state and _text_of(state) == message.content:
             for item in state:
@@ -56,8 +59,8 @@ class ResponsesEncoder(Encoder):
             while items and items[-1]["type"] == "reasoning":
                 items.pop()
         if not items and (message.content or not calls):
-            text = not_blank(message.content)
-            items.append({"type": "message", "role": message.role, "content": text})
+            content = _content(not_blank(message.content), message)
+            items.append({"type": "message", "role": message.role, "content": content})
         return items + [_call_item(call, {}) for call in calls]
 
 
@@ -125,19 +128,22 @@ class ResponsesReply(Reply):
 
 
 class OpenAIProvider(HttpProvider):
-    name = "openai"
     path = "/responses"
     encoder_type = ResponsesEncoder
     reply_type = ResponsesReply
     # Models that do not reason refuse both.
     optional_fields: ClassVar = {
         "include": ["reasoning.encrypted_content"],
-        "reasoning": {"summary": "auto"},
+        "reasoning.summary": "auto",
     }
 
-    def _fields(self, max_tokens: int | None, temperature: float | None) -> dict[str, Any]:
+    def _fields(self, request: Request) -> dict[str, Any]:
         return given(
-            stream=True, store=False, max_output_tokens=max_tokens, temperature=temperature
+            stream=True,
+            store=False,
+            max_output_tokens=request.max_tokens,
+            temperature=request.temperature,
+            tool_choice="required" if request.demanded else None,
         )
 
     async def _models(self) -> list[str]:
@@ -146,10 +152,7 @@ class OpenAIProvider(HttpProvider):
 
 
 def create(
-    model: str | None = None, api_key: str | None = None, base_url: str | None = None
+    vendor: Vendor, model: str | None, api_key: str | None, base_url: str | None, added: Additions
 ) -> OpenAIProvider:
-    base_url = base_url or os.environ.get("OPENAI_BASE_URL")
-    if not base_url:
-        require_key("openai", api_key)
-    address = Address.parse(base_url or _ADDRESS, OpenAIProvider.path)
-    return OpenAIProvider(model or _MODEL, api_key, address)
+    address = Address.parse(vendor.locate(base_url, api_key), OpenAIProvider.path)
+    return OpenAIProvider(vendor, model, api_key, address, added)

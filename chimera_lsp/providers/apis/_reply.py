@@ -1,17 +1,14 @@
 """A reply as it is put together from a stream, whatever the API."""
 
 import json
-import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, ClassVar
 
 from chimera_lsp._values.messages import StopReason, ToolCall
 from chimera_lsp.providers._checks import parsed_call
 from chimera_lsp.providers._failures import ServiceError
-
-Channel = Literal["text", "thinking"]
+from chimera_lsp.providers.apis._think_tags import Channel, ThinkTags
 
 _CUT_OFF = (
     "The reply reached the token limit before this call's arguments were complete, so nothing "
@@ -28,7 +25,10 @@ class PartialCall:
 
 
 class Reply(ABC):
+    may_think_in_tags: ClassVar[bool] = False
+
     def __init__(self) -> None:
+        self._tags = ThinkTags() if self.may_think_in_tags else None
         self.pieces: dict[Channel, list[str]] = {"text": [], "thinking": []}
         self.unshown: list[tuple[Channel, str]] = []
         self.calls: list[PartialCall] = []
@@ -41,6 +41,7 @@ class Reply(ABC):
         """Whether the stream's last event has come."""
         self.call_error: str | None = None
         """Why none of the calls may run."""
+        self.explanation: str | None = None
 
     @abstractmethod
     def read(self, event: dict[str, Any]) -> None: ...
@@ -59,6 +60,18 @@ class Reply(ABC):
         self.read(event)
 
     def add(self, channel: Channel, text: str | None) -> None:
+        if text and channel == "text" and self._tags:
+            for part in self._tags.split(text):
+                self._add(*part)
+        else:
+            self._add(channel, text)
+
+    def finish(self) -> None:
+        """No more events will come."""
+        if self._tags:
+            self._add(*self._tags.rest())
+
+    def _add(self, channel: Channel, text: str | None) -> None:
         if text:
             self.keep(self.pieces[channel], text)
             self.unshown.append((channel, text))
@@ -95,32 +108,3 @@ class Reply(ABC):
                 error = _CUT_OFF
             calls.append(parsed_call(call.id, call.name, "".join(call.arguments), error))
         return calls
-
-
-class ShownOnce:
-    """Passes streamed text on, less what an attempt that was dropped has already shown."""
-
-    def __init__(self, show: Callable[[str], None]) -> None:
-        self._show = show
-        self._pieces: list[str] = []
-        self._earlier = ""
-        self._matched = 0
-
-    def restart(self) -> None:
-        self._earlier = self._earlier or "".join(self._pieces)
-        self._pieces, self._matched = [], 0
-
-    def add(self, text: str) -> None:
-        self._pieces.append(text)
-        if not self._earlier:
-            self._show(text)
-        elif self._earlier.startswith(text, self._matched):
-            self._matched += len(text)
-        else:
-            earlier, whole, self._earlier = self._earlier, "".join(self._pieces), ""
-            same = os.path.commonprefix([earlier, whole])  # noqa: RUF071
-            if same == earlier:
-                self._show(whole[len(same) :])
-            else:
-                # The model now says something else: go on from the first line that differs.
-                self._show("\n\n" + whole[same.rfind("\n") + 1 :])
