@@ -3,13 +3,13 @@
 import codecs
 import contextlib
 import shutil
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from pathlib import Path
 
 import anyio
 
 from chimera_lsp._system import secrets
-from chimera_lsp._system.processes import supervised
+from chimera_lsp._system.processes import Process, supervised
 from chimera_lsp._values import limits
 from chimera_lsp._values.errors import ToolError
 from chimera_lsp.env._backend import CommandResult
@@ -32,30 +32,34 @@ _UNATTENDED = {
 _NOTE_CHARS = 200
 
 
-class _Excerpt:
+class Excerpt:
     """The whole of a short text; the head and tail of a long one."""
 
-    def __init__(self) -> None:
+    def __init__(self, limit: int = limits.TOOL_OUTPUT_CHARS) -> None:
+        self._limit = limit
         self._head = ""
         self._tail = ""
         self._length = 0
 
+    @property
+    def is_cut(self) -> bool:
+        return self._length > self._limit
+
     def add(self, text: str) -> None:
         self._length += len(text)
-        room = limits.TOOL_OUTPUT_CHARS // 3 - len(self._head)
+        room = self._limit // 3 - len(self._head)
         self._head += text[:room]
-        self._tail = (self._tail + text[room:])[-limits.TOOL_OUTPUT_CHARS :]
+        self._tail = (self._tail + text[room:])[-self._limit :]
 
     def text(self) -> str:
-        if self._length <= limits.TOOL_OUTPUT_CHARS:
+        if not self.is_cut:
             return self._head + self._tail
-        tail = self._tail[len(self._head) + _NOTE_CHARS - limits.TOOL_OUTPUT_CHARS :]
+        tail = self._tail[len(self._head) + _NOTE_CHARS - self._limit :]
         left_out = self._length - len(self._head) - len(tail)
-        note = f"[{left_out:,} characters left out. To see them, filter the output or save it.]"
-        return f"{self._head}\n{note}\n{tail}"
+        return f"{self._head}\n[{left_out:,} characters left out]\n{tail}"
 
 
-class _LiveOutput:
+class LiveOutput:
     def __init__(self, show: Callable[[str], None]) -> None:
         self._show = show
         self._room = limits.LIVE_OUTPUT_CHARS
@@ -70,18 +74,36 @@ class _LiveOutput:
             self._show("\n[Further output is not shown.]\n")
 
 
-async def execute(
-    command: str, workdir: Path, timeout: float, on_output: Callable[[str], None]
-) -> CommandResult:
+def variables(workdir: Path) -> dict[str, str]:
+    return secrets.child_environment(_UNATTENDED | {"PWD": str(workdir)})
+
+
+@contextlib.asynccontextmanager
+async def started(
+    command: str, workdir: Path, env: Mapping[str, str], wrapper: Sequence[str] = ()
+) -> AsyncIterator[Process]:
     if len(command) > limits.COMMAND_CHARS:
         raise ToolError(
             f"The command is over the limit of {limits.COMMAND_CHARS:,} characters. "
             "Write it to a script file and run that."
         )
-    argv = [shutil.which("bash") or "/bin/sh", "-c", "--", command]
-    env = secrets.child_environment(_UNATTENDED | {"PWD": str(workdir)})
+    argv = [*wrapper, shutil.which("bash") or "/bin/sh", "-c", "--", command]
+    async with contextlib.AsyncExitStack() as stack:
+        try:
+            process = await stack.enter_async_context(
+                supervised(argv, cwd=workdir, env=env, merge_stderr=True)
+            )
+        except (OSError, ValueError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise ToolError(f"The command could not start in {workdir}: {cause}.") from None
+        yield process
+
+
+async def execute(
+    command: str, workdir: Path, timeout: float, on_output: Callable[[str], None]
+) -> CommandResult:
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
-    excerpt, live = _Excerpt(), _LiveOutput(on_output)
+    excerpt, live = Excerpt(), LiveOutput(on_output)
 
     def take(text: str) -> None:
         excerpt.add(text)
@@ -89,13 +111,7 @@ async def execute(
 
     exit_code = None
     with anyio.move_on_after(timeout):
-        async with contextlib.AsyncExitStack() as stack:
-            try:
-                process = await stack.enter_async_context(
-                    supervised(argv, cwd=workdir, env=env, merge_stderr=True)
-                )
-            except (OSError, ValueError) as error:
-                raise ToolError(f"The command could not start in {workdir}: {error}.") from None
+        async with started(command, workdir, variables(workdir)) as process:
             async for chunk in process.stdout:
                 take(decoder.decode(chunk))
             exit_code = await process.wait()

@@ -1,9 +1,197 @@
-"""What one session's commands share."""
+"""Runs one session's commands, and holds what they share."""
 
+import asyncio
+import contextlib
+import re
+import shutil
+import threading
+import uuid
 from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import anyio
+
+from chimera_lsp._system.processes import Process, _scratch
+from chimera_lsp._system.threads import in_thread
+from chimera_lsp._values.errors import ToolError
+from chimera_lsp.env._backend import Backend
+from chimera_lsp.env._shell import started, variables
+from chimera_lsp.permissions._reach import Access
+from chimera_lsp.sandbox._advice import advise
+from chimera_lsp.sandbox._background import Background, wait_for_end
+from chimera_lsp.sandbox._bounds import Bounds
+from chimera_lsp.sandbox._confinement import Confinement, set_aside
+from chimera_lsp.sandbox._printout import Printout
+from chimera_lsp.sandbox._sandbox import Sandbox
+from chimera_lsp.sandbox._unsaved import placeholders
+
+_MOST_RUNNING = 16
+_MOST_KEPT = 50
+_STARTS_A_JOB = re.compile(r"(?<![&>|])&(?![&>])|\bnohup\b")
+
+
+@dataclass(frozen=True)
+class Order:
+    """A command that has been allowed."""
+
+    command: str
+    env: Backend
+    bounds: Bounds
+    access: Access | None
+    timeout: float | None
+    """None runs it in the background."""
+    output_chars: int
+    show: Callable[[str], None]
+    warn: Callable[[str], None]
+
+
+@dataclass
+class Outcome:
+    output: str = ""
+    exit_code: int | None = None
+    background: Background | None = None
+    unsaved: list[Path] = field(default_factory=list)
+    """The files for which it saw a buffer's text."""
+    advice: str | None = None
+    set_aside: str | None = None
 
 
 class Shell:
     def __init__(self, on_change: Callable[[], None] = lambda: None) -> None:
         """`on_change` is called, on the event loop, when a background command begins or ends."""
+        self.background: dict[str, Background] = {}
+        self.known_hosts: set[str] = set()
+        """Those that the session has been allowed to contact."""
         self._on_change = on_change
+        self._name = uuid.uuid4().hex[:12]
+        self._sandbox: Sandbox | None = None
+
+    @property
+    def running(self) -> int:
+        return sum(each.is_running for each in self.background.values())
+
+    async def run(self, order: Order) -> Outcome:
+        if order.timeout is None and self.running >= _MOST_RUNNING:
+            raise ToolError(f"{_MOST_RUNNING} commands run in the background. Stop one first.")
+        env = order.env
+        texts = dict(env.unsaved_texts())
+        unsaved = {path: text for path, text in texts.items() if await env.is_unsaved(path)}
+        if order.access not in ("read", "write"):
+            return await self._run(order, None)
+        # A placeholder would stay for as long as a background command ran.
+        absent = {path for path in unsaved if not path.exists()}
+        unsaved = {p: t for p, t in unsaved.items() if order.timeout or p not in absent}
+        with contextlib.ExitStack() as stack:
+            try:
+                if self._sandbox is None:
+                    self._sandbox = Sandbox(_scratch.root() / self._name, self._output_folder())
+                confinement = await in_thread(
+                    self._sandbox.confine, order.access, env.workdir, order.bounds, unsaved
+                )
+                stack.enter_context(placeholders(absent.intersection(confinement.unsaved)))
+            except OSError as error:
+                cause = ": ".join(map(str, filter(None, [error.filename, error.strerror])))
+                raise ToolError(f"The sandbox could not be set up. {cause}.") from None
+            return await self._run(order, confinement)
+
+    async def close(self) -> None:
+        async with anyio.create_task_group() as group:
+            for each in self.background.values():
+                group.start_soon(each.stop)
+        self.background.clear()
+        if self._sandbox:
+            self._sandbox = None
+            await in_thread(shutil.rmtree, _scratch.root() / self._name, ignore_errors=True)
+
+    def _output_folder(self) -> Path:
+        return _scratch.output_folder() / self._name
+
+    async def _run(self, order: Order, confinement: Confinement | None) -> Outcome:
+        workdir, process = order.env.workdir, None
+        printout = Printout(order.output_chars, self._output_folder, order.show)
+        outcome = Outcome(unsaved=confinement.unsaved if confinement else [])
+        how = (confinement.variables, confinement.wrapper) if confinement else (variables(workdir),)
+        try:
+            with anyio.move_on_after(order.timeout):
+                async with started(order.command, workdir, *how) as process:
+                    if order.timeout is None:
+                        outcome.background = self._adopt(order, process, printout, confinement)
+                        return outcome
+                    async for chunk in process.stdout:
+                        printout.feed(chunk)
+                    outcome.exit_code = await process.wait()
+                    if _lingers(order.command, process, is_confined=confinement is not None):
+                        outcome.output = printout.take()
+                        outcome.background = self._adopt(order, process, printout, confinement)
+        finally:
+            if outcome.background is None:
+                printout.feed(b"")
+                outcome.output = printout.take()
+                if process and confinement and outcome.exit_code is None:
+                    _tidy_after(process, order, confinement)
+        if confinement:
+            failed = outcome.exit_code != 0
+            outcome.advice = advise(order.command, outcome.output, failed, confinement, order.env)
+            if outcome.exit_code is not None and confinement.access == "write":
+                outcome.set_aside = await in_thread(_tidy, order, confinement)
+        return outcome
+
+    def _adopt(
+        self, order: Order, process: Process, printout: Printout, confinement: Confinement | None
+    ) -> Background:
+        on_change, warn = _from_any_thread(self._on_change), _from_any_thread(order.warn)
+
+        def on_end() -> None:
+            on_change()
+            # After so long they are as likely to be the user's, so they stay.
+            if confinement and (paths := confinement.intruders()):
+                names = ", ".join(map(order.env.label, paths))
+                warn(f"{names} appeared while a background command ran. Check it, if not yours.")
+
+        def advice(output: str, failed: bool) -> str | None:
+            return confinement and advise(order.command, output, failed, confinement, order.env)
+
+        background = Background(order.command, process, printout, advice, on_end)
+        self.background[background.id] = background
+        for old in [each for each in self.background.values() if not each.is_running][:-_MOST_KEPT]:
+            del self.background[old.id]
+        self._on_change()
+        return background
+
+
+def _lingers(command: str, process: Process, *, is_confined: bool) -> bool:
+    """Whether a command that has ended left jobs. The sandbox holds the output open if it did."""
+    may = process.stdout.is_held_open or (not is_confined and bool(_STARTS_A_JOB.search(command)))
+    return may and process.is_alive()
+
+
+def _tidy(order: Order, confinement: Confinement) -> str | None:
+    def is_users(path: Path) -> bool:
+        """Whether they have it, or a file in it, open."""
+        is_placeholder = any(file.is_relative_to(path) for file in confinement.unsaved)
+        return is_placeholder or any(map(order.env.is_open, [path, *path.glob("*")]))
+
+    return set_aside([p for p in confinement.intruders() if not is_users(p)], order.env.label)
+
+
+def _tidy_after(process: Process, order: Order, confinement: Confinement) -> None:
+    """For a command that is being ended, which nobody waits for."""
+    warn = _from_any_thread(order.warn)
+
+    def tidy() -> None:
+        wait_for_end(process)
+        if message := _tidy(order, confinement):
+            warn(message)
+
+    threading.Thread(target=tidy, daemon=True).start()
+
+
+def _from_any_thread(function: Callable[..., None]) -> Callable[..., None]:
+    loop = asyncio.get_running_loop()
+
+    def call(*arguments: object) -> None:
+        with contextlib.suppress(RuntimeError):  # The loop has closed since.
+            loop.call_soon_threadsafe(function, *arguments)
+
+    return call

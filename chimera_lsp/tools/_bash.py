@@ -1,22 +1,52 @@
 """The tool that runs commands."""
 
-from pydantic import Field
+from collections.abc import Iterator
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
 
 from chimera_lsp._values import limits
 from chimera_lsp._values.errors import ToolError
+from chimera_lsp.permissions._reach import Access, Reach
+from chimera_lsp.sandbox._availability import why_unavailable
+from chimera_lsp.sandbox._bounds import Bounds
+from chimera_lsp.sandbox._shell import Order, Outcome
 from chimera_lsp.tools._action import Action
 from chimera_lsp.tools._context import ToolContext
 from chimera_lsp.tools._tool import Arguments, define_tool
+from chimera_lsp.wire.types import Notice
+
+_ROOM_FOR_NOTES = 200
+_DESCRIPTION = (
+    "Run a shell command. Each call starts afresh in the working folder: cd, variables and an "
+    "activated environment do not carry over, so chain them with &&. There is no terminal or "
+    "input. Long output is cut, and kept whole in a file. To read, search or edit files, prefer "
+    "the other tools."
+)
+_IN_THE_SANDBOX = " It runs in a sandbox, where /tmp and localhost are this session's own."
 
 
 class _Bash(Arguments):
     command: str
-    timeout: float | None = Field(default=None, description="Seconds")
+    timeout: float | None = Field(default=None, description="Seconds; 120 by default")
+    background: bool = Field(
+        default=False, description="For a server or watcher: returns at once with an id for process"
+    )
 
 
-@define_tool("bash", "Run a shell command in the working folder.", _Bash)
-async def bash(arguments: _Bash, context: ToolContext) -> Action:
-    command, env = arguments.command, context.env
+class _SandboxedBash(_Bash):
+    access: Annotated[Access | None, BeforeValidator(lambda v: v and str(v).strip().lower())] = (
+        Field(
+            default=None,
+            description="read: changes nothing. write: may change the workspace, but not .git. "
+            "full: no sandbox, for the network or a git commit; the user is asked. "
+            "The default is the most that needs no approval.",
+        )
+    )
+
+
+async def _prepare(arguments: _Bash, context: ToolContext) -> Action:
+    command = arguments.command
     timeout = arguments.timeout or limits.COMMAND_SECONDS
     if not command.strip() or "\0" in command:
         raise ToolError("'command' is empty or holds a NUL character.")
@@ -24,22 +54,66 @@ async def bash(arguments: _Bash, context: ToolContext) -> Action:
         raise ToolError(f"A command may be at most {limits.COMMAND_CHARS:,} characters long.")
     if not 0 < timeout <= limits.COMMAND_MAX_SECONDS:
         raise ToolError(f"'timeout' is in seconds, from 1 to {limits.COMMAND_MAX_SECONDS}.")
+    wanted = arguments.access if isinstance(arguments, _SandboxedBash) else None
+    reach = _reach(wanted, context.bounds())
 
     async def run() -> str:
-        unsaved = ", ".join(env.label(path) for path in env.unsaved_edits())
-        result = await env.execute(command, timeout, context.show_output)
-        lines = [result.output.rstrip("\n") or "(No output.)"]
-        if result.exit_code is None:
-            lines.append(f"[Stopped at the timeout of {timeout:g} s.]")
-        elif result.exit_code:
-            lines.append(f"[Exit code {result.exit_code}.]")
-        if unsaved:
-            lines.append(
-                f"[Your edits to {unsaved} are unsaved in the editor, so the command saw older "
-                "text. Ask the user to save.]"
+        bounds = context.bounds()
+        order = Order(
+            command=command,
+            env=context.env,
+            bounds=bounds,
+            # The approval itself may have turned the sandbox on.
+            access=reach.access or _reach(wanted or "write", bounds).access,
+            timeout=None if arguments.background else timeout,
+            output_chars=context.output_chars - _ROOM_FOR_NOTES,
+            show=context.show_output,
+            warn=lambda text: context.send(Notice(text, "warning")),
+        )
+        unseen = [] if order.access in ("read", "write") else context.env.unsaved_edits()
+        outcome = await context.shell.run(order)
+        notes = list(_notes(order, outcome))
+        if unseen:
+            notes.append(
+                f"Your edits to {', '.join(map(context.env.label, unseen))} are unsaved in the "
+                "editor, so the command saw older text. Ask the user to save."
             )
-        if result.exit_code != 0:
-            raise ToolError("\n".join(lines))
-        return "\n".join(lines)
+        output = [] if arguments.background else [outcome.output or "(No output.)"]
+        result = "\n".join([*output, *(f"[{note}]" for note in notes)])
+        if outcome.set_aside:
+            order.warn(outcome.set_aside)
+        if outcome.set_aside or not (outcome.exit_code == 0 or arguments.background):
+            raise ToolError(result)
+        return result
 
-    return Action("command", run, command=command)
+    return Action("command", run, command=command, reach=reach, outlives_call=arguments.background)
+
+
+def _reach(wanted: Access | None, bounds: Bounds) -> Reach:
+    if not bounds.settings.sandbox:
+        return Reach()
+    if problem := why_unavailable(bounds.workspace):
+        return Reach(missing_sandbox=problem)
+    if wanted is None and not bounds.workspace:
+        return Reach("full")  # With no folder open, a confined command would see nothing.
+    return Reach(wanted or (bounds.policy.free_access if bounds.policy else "write"))
+
+
+def _notes(order: Order, outcome: Outcome) -> Iterator[str]:
+    if order.timeout and outcome.exit_code is None:
+        yield f"Stopped at the timeout of {order.timeout:g} s."
+    elif outcome.exit_code:
+        yield f"Exit code {outcome.exit_code}."
+    if outcome.background:
+        what = "What it started is still running" if order.timeout else "Started"
+        yield f"{what} in the background, with id {outcome.background.id}. Use process to follow it."
+        if unsaved := ", ".join(map(order.env.label, outcome.unsaved)):
+            yield f"It keeps the present unsaved text of {unsaved}: restart it after further edits."
+    if outcome.set_aside:
+        yield f'{outcome.set_aside} That needs access "full".'
+    if outcome.advice:
+        yield outcome.advice
+
+
+bash = define_tool("bash", _DESCRIPTION, _Bash)(_prepare)
+sandboxed_bash = define_tool("bash", _DESCRIPTION + _IN_THE_SANDBOX, _SandboxedBash)(_prepare)

@@ -1,0 +1,121 @@
+"""Whether this machine can make a sandbox, and the network that a session's commands share."""
+
+import functools
+import os
+import shutil
+import subprocess
+import sys
+import weakref
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from chimera_lsp._values.errors import ToolError
+
+_PROBE_SECONDS = 10
+_ISOLATION = ("--unshare-user", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL")
+_TURN_OFF = "or set sandbox = false"
+_PACKAGES = {"bwrap": "bubblewrap", "nsenter": "util-linux"}
+_FORBIDDEN = (
+    "Allow user namespaces (on Ubuntu, with an AppArmor profile for bwrap; in a container, "
+    f"in its security options) and restart the editor, {_TURN_OFF}."
+)
+
+
+@dataclass(frozen=True)
+class Programs:
+    bwrap: str
+    nsenter: str
+
+
+class Loopback:
+    """A network with nothing but a loopback, held by a process that ends with this object."""
+
+    def __init__(self, programs: Programs) -> None:
+        """Blocks. Raises ToolError."""
+        self._programs = programs
+        unshared = ("--unshare-user", "--unshare-net", "--cap-drop", "ALL", "--ro-bind", "/", "/")
+        self._holder = subprocess.Popen(
+            [programs.bwrap, *unshared, "/bin/sh", "-c", "echo $$; read -r _"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            cwd="/",
+            env={},
+            start_new_session=True,
+        )
+        weakref.finalize(self, _release, self._holder)
+        assert self._holder.stdout is not None
+        with self._holder.stdout as output:
+            self._pid = output.readline().decode(errors="replace").strip()
+        if not self._pid.isdigit():
+            raise ToolError(f"The sandbox could not start ({self._pid or 'bwrap said nothing'}).")
+
+    @property
+    def is_up(self) -> bool:
+        return self._holder.poll() is None
+
+    def wrapper(self, mounts: Sequence[str]) -> list[str]:
+        """Goes before a program's words. We start it with no terminal, so it can type into none."""
+        joined = ("-t", self._pid, "-U", "-n", "--preserve-credentials")
+        return [self._programs.nsenter, *joined, self._programs.bwrap, *_ISOLATION, *mounts, "--"]
+
+
+def _release(holder: "subprocess.Popen[bytes]") -> None:
+    assert holder.stdin is not None
+    holder.stdin.close()
+    holder.kill()
+    holder.wait()
+
+
+def find_program(name: str, workspace: Sequence[Path]) -> str | None:
+    """Never one in the workspace, where a confined command could have put it."""
+    folders = [
+        folder
+        for folder in os.get_exec_path()
+        if os.path.isabs(folder) and not any(map(Path(folder).is_relative_to, workspace))
+    ]
+    return shutil.which(name, path=os.pathsep.join(folders))
+
+
+def working_programs(workspace: Sequence[Path]) -> Programs:
+    """Blocks for a moment the first time. Raises ToolError with the cause and its fix."""
+    if sys.platform != "linux":
+        raise ToolError(f"The sandbox needs Linux. Add allow rules for your commands, {_TURN_OFF}.")
+    found = {}
+    for name, package in _PACKAGES.items():
+        if (path := find_program(name, workspace)) is None:
+            raise ToolError(f"The sandbox needs {name}. Install {package}, {_TURN_OFF}.")
+        found[name] = path
+    if failure := _probe(programs := Programs(**found)):
+        raise ToolError(f"{failure} {_FORBIDDEN}")
+    return programs
+
+
+def why_unavailable(workspace: Sequence[Path] = ()) -> str | None:
+    try:
+        working_programs(workspace)
+    except ToolError as error:
+        return str(error)
+    return None
+
+
+@functools.cache
+def _probe(programs: Programs) -> str | None:
+    mounts = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
+    try:
+        loopback = Loopback(programs)
+        result = subprocess.run(
+            [*loopback.wrapper(mounts), "/bin/sh", "-c", ":"],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            cwd="/",
+            env={},
+            timeout=_PROBE_SECONDS,
+        )
+    except ToolError as error:
+        return str(error)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return f"The sandbox could not start ({getattr(error, 'strerror', 'it hung')})."
+    said = " ".join(result.stderr.decode(errors="replace").split())
+    return f"The sandbox could not start ({said})." if result.returncode else None

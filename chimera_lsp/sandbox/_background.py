@@ -1,0 +1,95 @@
+"""A command that goes on after its call has returned."""
+
+import contextlib
+import itertools
+import threading
+import time
+from collections.abc import Callable
+
+import anyio
+
+from chimera_lsp._system import clock
+from chimera_lsp._system.processes import Process
+from chimera_lsp.sandbox._printout import Printout
+
+_CHUNK_BYTES = 64 * 1024
+_POLL_SECONDS = 0.05
+_WATCH_SECONDS = 0.25
+_STOP_SECONDS = 5
+
+_numbers = itertools.count(1)
+
+
+class Background:
+    """It runs for as long as anything that it started does. `on_end` is called on a thread."""
+
+    def __init__(
+        self,
+        command: str,
+        process: Process,
+        printout: Printout,
+        advise: Callable[[str, bool], str | None],
+        on_end: Callable[[], None],
+    ) -> None:
+        self.id = f"p{next(_numbers)}"
+        self.command = command
+        self.printout = printout
+        self.advise = advise
+        """What the model should know about some output, given whether the command failed."""
+        self.exit_code: int | None = None
+        self.was_stopped = False
+        self._process = process
+        self._began = clock.now()
+        self._pipe = process.let_go()
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._on_end = on_end
+        printout.stop_showing()
+        self._reader.start()
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    @property
+    def is_running(self) -> bool:
+        return self.exit_code is None
+
+    @property
+    def seconds(self) -> float:
+        return clock.now() - self._began
+
+    async def wait_for_news(self, seconds: float) -> None:
+        await _until(lambda: not self.is_running or self.printout.has_unread, seconds)
+
+    async def stop(self) -> bool:
+        """Returns whether it was running."""
+        if not self.is_running:
+            return False
+        self.was_stopped = True
+        threading.Thread(target=self._process.end, daemon=True).start()
+        await _until(lambda: not self.is_running, _STOP_SECONDS)
+        return True
+
+    def _read(self) -> None:
+        with contextlib.closing(self._pipe) as pipe:
+            while not pipe.closed and (chunk := pipe.read(_CHUNK_BYTES)):
+                self.printout.feed(chunk)
+        self.printout.feed(b"")
+
+    def _watch(self) -> None:
+        exit_code = self._process.join()
+        self._reader.join(_WATCH_SECONDS)
+        wait_for_end(self._process)
+        self._reader.join(_WATCH_SECONDS)
+        self.exit_code = exit_code
+        self._on_end()
+
+
+def wait_for_end(process: Process) -> None:
+    """Blocks."""
+    process.join()
+    while process.is_alive():
+        time.sleep(_WATCH_SECONDS)
+
+
+async def _until(condition: Callable[[], bool], seconds: float) -> None:
+    with anyio.move_on_after(seconds):
+        while not condition():
+            await anyio.sleep(_POLL_SECONDS)

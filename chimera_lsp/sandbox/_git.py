@@ -1,0 +1,101 @@
+"""What git's reading commands need in the sandbox. Everything here blocks."""
+
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from chimera_lsp._system.secrets import child_environment
+from chimera_lsp._values.errors import ToolError
+from chimera_lsp.sandbox._availability import find_program
+
+_SECONDS = 30
+# A repository's own settings could name a program to run.
+_INERT = ("core.fsmonitor=false", "core.hooksPath=/dev/null", "core.splitIndex=false")
+_IDENTITY = re.compile(
+    r"(user\.(name|email)|core\.(autocrlf|eol|excludesfile|quotepath)|safe\.directory"
+    r"|init\.defaultbranch|filter\.lfs\.\w+)"
+)
+
+
+@dataclass(frozen=True)
+class Repository:
+    top: Path
+    folder: Path
+    """Its `.git`, which for a worktree is elsewhere."""
+    common: Path
+
+    @classmethod
+    def around(cls, start: Path) -> "Repository | None":
+        top = next((f for f in (start, *start.parents) if os.path.exists(f / ".git")), None)
+        if top is None:
+            return None
+        folder = _pointed_to(top / ".git") or (top / ".git").resolve()
+        common = _pointed_to(folder / "commondir") or folder
+        is_real = os.path.isfile(folder / "HEAD") and os.path.isdir(common / "objects")
+        return cls(top, folder, common) if is_real else None
+
+
+def _pointed_to(file: Path) -> Path | None:
+    with contextlib.suppress(OSError, ValueError):
+        if file.is_file():
+            with file.open("rb") as text:
+                target = os.fsdecode(text.readline(4096)).removeprefix("gitdir:").strip()
+            return Path(os.path.realpath(file.parent / target))
+    return None
+
+
+class Git:
+    def __init__(self, workspace: Sequence[Path]) -> None:
+        self._program = find_program("git", workspace)
+
+    def identity(self, workdir: Path) -> list[tuple[str, str]]:
+        """Those of the user's settings that say who they are and what a change is."""
+        listing = self._run(workdir, "config", "--global", "--includes", "--list", "-z") or ""
+        pairs = (entry.partition("\n")[::2] for entry in listing.split("\0"))
+        return [(key, value) for key, value in pairs if _IDENTITY.fullmatch(key)]
+
+    def write_index(self, repository: Repository, hidden: Sequence[str], copy: Path) -> bool:
+        """An index in which these files count as unchanged. Returns whether it has any of them.
+
+        Or `git diff` would show the whole text of each, as removed.
+        """
+        tracked = self._run(repository.top, "--literal-pathspecs", "ls-files", "-z", "--", *hidden)
+        if not tracked:
+            return False
+        copy.unlink(missing_ok=True)
+        shutil.copy2(repository.folder / "index", copy)
+        marking = ("update-index", "--assume-unchanged", "-z", "--stdin")
+        if self._run(repository.top, *marking, input=tracked, GIT_INDEX_FILE=str(copy)) is None:
+            raise ToolError("The sandbox could not hide the denied files from git.")
+        return True
+
+    def _run(self, folder: Path, *words: str, input: str = "", **variables: str) -> str | None:
+        if self._program is None:
+            return None
+        try:
+            result = subprocess.run(
+                [self._program, *(word for each in _INERT for word in ("-c", each)), *words],
+                cwd=folder,
+                env=child_environment(variables),
+                input=os.fsencode(input),
+                capture_output=True,
+                timeout=_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            raise ToolError(f"git did not answer within {_SECONDS} s.") from None
+        return None if result.returncode else os.fsdecode(result.stdout)
+
+
+def as_config(settings: Sequence[tuple[str, str]]) -> str:
+    lines = []
+    for key, value in settings:
+        section, _, name = key.rpartition(".")
+        header = re.sub(r"\.(.*)", r' "\1"', section)
+        quoted = value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+        lines.append(f'[{header}]\n\t{name} = "{quoted}"\n')
+    return "".join(lines)

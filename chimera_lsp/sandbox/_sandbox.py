@@ -1,0 +1,163 @@
+"""Works out, from the settings, the rules and the editor, what one command may see and change."""
+
+import os
+import threading
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from chimera_lsp._system import folders
+from chimera_lsp._system.processes import _scratch
+from chimera_lsp._values.errors import ToolError
+from chimera_lsp.env._shell import variables
+from chimera_lsp.permissions._operation import roots_of
+from chimera_lsp.permissions._reach import Access
+from chimera_lsp.sandbox import _machine
+from chimera_lsp.sandbox._availability import Loopback, working_programs
+from chimera_lsp.sandbox._bounds import Bounds
+from chimera_lsp.sandbox._confinement import Confinement, Inventory
+from chimera_lsp.sandbox._git import Git, Repository, as_config
+from chimera_lsp.sandbox._guarded import Finder, Guarded
+from chimera_lsp.sandbox._unsaved import Copies
+from chimera_lsp.sandbox._view import View
+
+_MOST_GUARDED = 1000
+
+
+class Sandbox:
+    """One session's. It blocks, and raises ToolError or OSError."""
+
+    def __init__(self, folder: Path, output: Path) -> None:
+        self._folder = folder
+        self._output = output
+        self._copies = Copies(folder)
+        self._lock = threading.Lock()
+        self._loopback: Loopback | None = None
+        self._finder: tuple[object, Finder] | None = None
+        self._indexes: dict[Repository, tuple[object, Path | None]] = {}
+        self._identity: list[tuple[str, str]] | None = None
+
+    def confine(
+        self, access: Access, workdir: Path, bounds: Bounds, unsaved: Mapping[Path, str]
+    ) -> Confinement:
+        with self._lock:
+            if self._loopback is None or not self._loopback.is_up:
+                self._loopback = Loopback(working_programs(bounds.workspace))
+            for folder in (self._folder, self._output):
+                folders.make_private_folder(folder)
+            repositories = set(filter(None, map(Repository.around, bounds.workspace)))
+            view, trees = self._open_view(access, workdir, bounds, repositories)
+            finder, trees = self._finder_for(workdir, bounds, view, trees)
+            has_rules = bool(bounds.policy and bounds.policy.path_rules())
+            guarded = finder.find(trees) if has_rules or access == "write" else Guarded()
+            self._enforce(guarded, finder, view, repositories, Git(bounds.workspace))
+            shown = {
+                path: text
+                for path, text in unsaved.items()
+                if view.is_visible(str(path)) and not finder.hides(str(path))
+            }
+            for path, copy in self._copies.of(shown).items():
+                view.add_stand_in(str(path), copy)
+            wrapper = self._loopback.wrapper(view.arguments(str(workdir)))
+            inventory = Inventory(guarded.locked)
+
+        def intruders() -> list[Path]:
+            with self._lock:
+                locked = finder.find(trees).locked if access == "write" else []
+            return [Path(p) for p in locked if inventory.lacks(p) and view.is_writable(p)]
+
+        env = _machine.without_credentials(variables(workdir))
+        env |= {"TMPDIR": "/tmp", "GIT_OPTIONAL_LOCKS": "0"}
+        return Confinement(access, view, wrapper, env, list(shown), intruders)
+
+    def _open_view(
+        self, access: Access, workdir: Path, bounds: Bounds, repositories: set[Repository]
+    ) -> tuple[View, list[str]]:
+        """The view before any rule, and those of its folders that hold the user's own files."""
+        (blank := self._folder / "blank").touch()
+        view = View(blank)
+        _machine.hide_private_folders(view, self._folder)
+        base = bounds.workspace[0] if bounds.workspace else workdir
+        writable = [*map(str, bounds.workspace), *_named(bounds.settings.sandbox_writable, base)]
+        readable = list(_named(bounds.settings.sandbox_readable, base))
+        # Without the rest of its repository, git would take every other file for deleted.
+        home = Path(_machine.home())
+        around = [
+            r for r in repositories if r.top in bounds.workspace or not home.is_relative_to(r.top)
+        ]
+        readable += (str(repository.top) for repository in around)
+        for named in writable:
+            view.show(named, writable=access == "write")
+        for named in readable:
+            view.show(named)
+        for path in {str(path) for each in around for path in (each.common, each.folder)}:
+            view.show(path)
+            view.lock(path)
+        if (entered := os.environ.get("PWD")) and Path(entered).resolve() in bounds.workspace:
+            view.keep_links(entered)
+        _machine.add_caches(view, self._folder)
+        _machine.show_toolchains(view, bounds.workspace)
+        self._show_identity(view, workdir, bounds)
+        for own in (folders.config_folder(), folders.data_folder(), _scratch.root()):
+            close = view.lock if own.resolve() in bounds.workspace else view.leave_out
+            close(os.path.realpath(own))
+        view.show(str(self._output))
+        _machine.hide_sockets(view)
+        return view, [os.path.realpath(named) for named in writable + readable]
+
+    def _show_identity(self, view: View, workdir: Path, bounds: Bounds) -> None:
+        """The user's own file may hold tokens, so git gets an extract."""
+        extract, file = self._folder / "gitconfig", f"{_machine.home()}/.gitconfig"
+        if self._identity is None:
+            self._identity = Git(bounds.workspace).identity(workdir)
+            extract.write_bytes(os.fsencode(as_config(self._identity)))
+        if self._identity and not view.is_visible(file):
+            view.add_stand_in(file, extract)
+        if ignores := dict(self._identity).get("core.excludesfile"):
+            view.show(os.path.abspath(os.path.expanduser(ignores)))
+
+    def _finder_for(
+        self, workdir: Path, bounds: Bounds, view: View, trees: list[str]
+    ) -> tuple[Finder, list[str]]:
+        rules = bounds.policy.path_rules() if bounds.policy else ()
+        roots = roots_of(workdir, bounds.workspace)
+        places = {place for rule in rules if rule.path for place in rule.path.places(roots)} - {"/"}
+        if self._finder is None or self._finder[0] != (rules, roots, places):
+            self._finder = (rules, roots, places), Finder(rules, roots)
+        finder = self._finder[1]
+        wanted = [p for p in sorted(places) if view.is_visible(p) or finder.hides(f"{p}/")]
+        return finder, [*trees, *wanted] if rules else list(map(str, bounds.workspace))
+
+    def _enforce(
+        self, guarded: Guarded, finder: Finder, view: View, repositories: set[Repository], git: Git
+    ) -> None:
+        hidden = sorted(set(map(os.path.realpath, guarded.hidden)), reverse=True)
+        locked = list(map(os.path.realpath, guarded.locked))
+        locked = [path for path in locked if view.is_writable(path)]
+        if len(hidden) + len(locked) > _MOST_GUARDED:
+            raise ToolError(
+                f"The rules cover over {_MOST_GUARDED:,} separate files, too many for the sandbox. "
+                "Ask the user to name their folders instead, or ask for full access."
+            )
+        for path in hidden + locked:
+            if not finder.follows(path):
+                view.pin(path)
+        for path in locked:
+            view.lock(path)
+        for path in hidden:
+            view.hide(path)
+        for repository in repositories:
+            inside = [path for path in hidden if Path(path).is_relative_to(repository.top)]
+            index = repository.folder / "index"
+            if inside and view.is_visible(str(index)):
+                state = inside, folders.stamp(index)
+                if self._indexes.get(repository, (None, None))[0] != state:
+                    copy = self._folder / f"index-{uuid.uuid5(uuid.NAMESPACE_URL, index.as_uri())}"
+                    is_needed = git.write_index(repository, inside, copy)
+                    self._indexes[repository] = state, copy if is_needed else None
+                if stand_in := self._indexes[repository][1]:
+                    view.add_stand_in(str(index), stand_in)
+
+
+def _named(paths: Sequence[str], base: Path) -> Iterator[str]:
+    return (os.path.normpath(base / os.path.expanduser(path)) for path in paths if path)
