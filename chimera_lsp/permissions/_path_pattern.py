@@ -5,6 +5,7 @@ import itertools
 import os
 import re
 import sys
+import unicodedata
 from collections.abc import Callable, Sequence
 
 Covers = Callable[[str], bool]
@@ -34,7 +35,7 @@ def _compile(glob: str) -> re.Pattern[str]:
     from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
     try:
-        if regex := GitIgnoreSpecPattern.pattern_to_regex(glob)[0]:
+        if regex := GitIgnoreSpecPattern.pattern_to_regex(_composed(glob))[0]:
             return re.compile("" if regex == "." else regex, _FLAGS)
     except (ValueError, re.error):
         pass
@@ -97,10 +98,11 @@ class PathPattern:
         return set(map(_slashed, places))
 
     def _test(self, roots: Sequence[str], folders: set[str]) -> Covers:
-        starts, prefixes = tuple(map(_folded, folders)), tuple(map(_slashed, roots))
+        starts, prefixes = tuple(map(_folded, folders)), [_composed(_slashed(r)) for r in roots]
         anywhere, rest = self._anywhere, self._rest
 
         def covers(path: str) -> bool:
+            path = _composed(path)
             if anywhere is not None:
                 inside = [path[len(prefix) :] for prefix in prefixes if path.startswith(prefix)]
                 if any(map(anywhere.search, inside or [path[1:]])):
@@ -131,4 +133,9 @@ def _slashed(folder: str) -> str:
 
 
 def _folded(path: str) -> str:
-    return path.lower() if _IGNORES_CASE else path
+    return _composed(path.lower() if _IGNORES_CASE else path)
+
+
+def _composed(path: str) -> str:
+    """A file is reached by either Unicode form of its name."""
+    return path if path.isascii() else unicodedata.normalize("NFC", path)

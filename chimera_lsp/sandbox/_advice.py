@@ -38,10 +38,11 @@ def advise(
             "It has no network, and reaches only servers that this session's sandboxed commands "
             f"started. For more, {_FULL}."
         )
-    if failed and (hidden := _hidden_path_in(f"{command}\n{said}", confinement.view, env.workdir)):
+    hidden = failed and _hidden_path_in(f"{command}\n{said}", confinement.view, env.workdir)
+    if hidden:
         notes.append(
-            f"It hides {env.label(Path(hidden))}. If that is needed, {_FULL}; or the user can add a "
-            "folder to sandbox_readable."
+            f"It hides {env.label(Path(hidden))}. If that is needed, {_FULL}; or the user can "
+            "add a folder to sandbox_readable."
         )
     return f"The sandbox may be the cause. {' '.join(notes)}" if notes else None
 

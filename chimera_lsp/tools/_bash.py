@@ -105,8 +105,8 @@ def _notes(order: Order, outcome: Outcome) -> Iterator[str]:
     elif outcome.exit_code:
         yield f"Exit code {outcome.exit_code}."
     if outcome.background:
-        what = "What it started is still running" if order.timeout else "Started"
-        yield f"{what} in the background, with id {outcome.background.id}. Use process to follow it."
+        what = "What it started still runs" if order.timeout else "Started"
+        yield f"{what} in the background, as {outcome.background.id}. Follow it with process."
         if unsaved := ", ".join(map(order.env.label, outcome.unsaved)):
             yield f"It keeps the present unsaved text of {unsaved}: restart it after further edits."
     if outcome.set_aside:

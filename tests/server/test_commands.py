@@ -21,7 +21,7 @@ async def auto(connect):
 async def test_a_background_job_does_not_hold_up_its_command(auto, model):
     model.script(call("bash", command="sleep 600 & echo $!"), say("Done."))
     await auto.run()
-    job = int(model.results()[0])
+    job = int(model.results()[0].split()[0])
     assert is_running(job)
 
     await auto.disconnect()
