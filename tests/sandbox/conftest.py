@@ -1,0 +1,63 @@
+import pytest
+
+from chimera_lsp.env._local import DiskBackend
+from chimera_lsp.permissions._policy import Policy
+from chimera_lsp.sandbox._bounds import Bounds
+from chimera_lsp.sandbox._shell import Order, Shell
+from chimera_lsp.settings._schema import Settings
+from tests.support.programs import require
+
+
+@pytest.fixture
+def user_home(tmp_path, monkeypatch):
+    """A home folder of the test's own."""
+    require("bwrap", "bubblewrap")
+    folder = tmp_path.resolve() / "user"
+    folder.mkdir()
+    monkeypatch.setenv("HOME", str(folder))
+    for name in ("XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"):
+        monkeypatch.delenv(name, raising=False)
+    return folder
+
+
+class Box:
+    """A session's shell with the real sandbox, and no server or model before it."""
+
+    def __init__(self, project):
+        self.shell, self.env, self.warnings = Shell(), DiskBackend(project), []
+        self.rules, self.settings = {}, {}
+
+    async def run(self, command, access="write", timeout=60):
+        settings = Settings(sandbox=True, **self.settings)
+        bounds = Bounds(settings, Policy(**self.rules), (self.env.workdir,))
+        order = Order(command, self.env, bounds, access, timeout, 9000, len, self.warnings.append)
+        return await self.shell.run(order)
+
+    async def output(self, command, access="write"):
+        outcome = await self.run(command, access)
+        assert outcome.exit_code == 0, outcome.output
+        assert outcome.set_aside is None and outcome.background is None
+        return outcome.output
+
+    async def advice(self, command, access="write"):
+        """For a command that must fail."""
+        outcome = await self.run(command, access)
+        assert outcome.exit_code, outcome.output
+        return outcome.advice or ""
+
+
+@pytest.fixture
+async def box(project, user_home):
+    made = Box(project)
+    yield made
+    await made.shell.close()
+
+
+@pytest.fixture
+def write():
+    def write_files(folder, files):
+        for name, text in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text)
+
+    return write_files
