@@ -62,7 +62,8 @@ def _on_writing(said: str, confinement: Confinement, env: Backend) -> str:
 
 
 def _hidden_path_in(said: str, view: View, workdir: Path) -> str | None:
-    words = [word for word in dict.fromkeys(_PATH.findall(said)) if "/" in word or "." in word]
+    found = dict.fromkeys(match[0] for match in _PATH.finditer(said))
+    words = [word for word in found if "/" in word or "." in word]
     for word in words[:_MOST_PATHS]:
         named = workdir / os.path.expanduser(word.replace("$HOME", "~").rstrip("."))
         if os.path.exists(named):

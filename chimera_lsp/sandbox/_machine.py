@@ -1,6 +1,7 @@
 """What a confined command gets of this machine: its system and toolchains, and no credentials."""
 
 import contextlib
+import glob
 import os
 import re
 import stat
@@ -61,6 +62,9 @@ def hide_private_folders(view: View, scratch: Path) -> None:
         # A system account's home may be one of the system's folders.
         if folder != "/" and not folder.startswith("/usr/"):
             view.leave_out(folder)
+    # In a temp folder it would seem to take writes, and then lose them.
+    if view.is_hidden(home()):
+        view.add_empty(home())
     view.keep_links(os.path.expanduser("~"))
 
 
@@ -103,7 +107,7 @@ def _show_interpreter(view: View, environment: str) -> None:
     if not os.path.islink(named := f"{environment}/bin/python"):
         return
     prefix = Path(os.path.realpath(named)).parent.parent
-    if not view.is_visible(str(prefix)) and any(prefix.glob("lib/python3*/os.py")):
+    if not view.is_visible(str(prefix)) and glob.glob("lib/python3*/os.py", root_dir=prefix):
         for part in _PREFIX_PARTS:
             view.show(str(prefix / part))
     view.keep_links(named)

@@ -52,7 +52,8 @@ class Printout:
             return text
         if self._file is None:
             return f"{text}\n[To see what was left out, filter the output.]"
-        part = "The whole" if self._room else f"The first {limits.FILE_BYTES // limits.MIB} MiB of"
+        first = f"The first {limits.FILE_BYTES // limits.MIB} MiB of the"
+        part = "The whole" if self._room else first
         return f"{text}\n[{part} output is in {self._file}. Search or read it.]"
 
     def recent(self) -> str:

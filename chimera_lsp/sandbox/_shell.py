@@ -150,7 +150,9 @@ class Shell:
                 warn(f"{names} appeared while a background command ran. Check it, if not yours.")
 
         def advice(output: str, failed: bool) -> str | None:
-            return confinement and advise(order.command, output, failed, confinement, order.env)
+            if confinement is None:
+                return None
+            return advise(order.command, output, failed, confinement, order.env)
 
         background = Background(order.command, process, printout, advice, on_end)
         self.background[background.id] = background

@@ -73,6 +73,9 @@ class View:
             if self.is_writable(folder):
                 self._mounts[folder] = _Mount("write", folder)
 
+    def add_empty(self, path: str) -> None:
+        self._mounts[path] = _Mount("empty")
+
     def add_scratch(self, path: str, source: Path) -> None:
         source.mkdir(exist_ok=True)
         self._mounts[path] = _Mount("scratch", str(source))
@@ -83,7 +86,7 @@ class View:
     def arguments(self, workdir: str) -> list[str]:
         """For bwrap."""
         if not self.is_visible(workdir):
-            self._mounts[workdir] = _Mount("empty")
+            self.add_empty(workdir)
         words, last = [], ["--chdir", workdir]
         for point, mount in sorted(self._mounts.items()):
             self._clear_way_to(point)
@@ -118,7 +121,7 @@ class View:
             return None
         place = Path(self._mounts[point].source)
         for part in Path(path).relative_to(point).parts:
-            if (place := place / part).is_symlink():
+            if os.path.islink(place := place / part):
                 place.unlink()
         return place
 

@@ -47,7 +47,7 @@ async def test_one_giant_line_of_invalid_utf8_gives_head_note_and_tail(auto, mod
     assert (await auto.run())["status"] == "completed"
 
     (result,) = model.results()
-    assert (result[:5], result[-5:]) == ("head\ufffd", "\ufffdtail")
+    assert result.startswith("head\ufffd") and "\ufffdtail\n[The first 10 MiB" in result
     assert "characters left out" in result
     assert len(result) <= limits.TOOL_OUTPUT_CHARS
 
