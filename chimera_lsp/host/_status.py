@@ -1,10 +1,11 @@
 """What a status line shows."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from chimera_lsp._values.modes import MODES
 from chimera_lsp.host._requests import Requests
+from chimera_lsp.host._sandbox import sandbox_state
 from chimera_lsp.host.projects._project import Project
 from chimera_lsp.host.sessions._session import Session
 from chimera_lsp.wire.types import WireMessage
@@ -33,15 +34,19 @@ class Status(WireMessage):
     waiting: list[str]
     trusted: bool | None
     problems: list[str]
+    sandbox: str
+    sandbox_problem: str | None
+    processes: int
 
 
 def status_of(
-    project: Project, session: Session | None, sessions: Iterable[Session], requests: Requests
+    project: Project, session: Session | None, sessions: Collection[Session], requests: Requests
 ) -> Status:
     settings = session.settings if session else project.assembly.settings
     choice = project.assembly.providers.known(settings)
     provider, conversation = choice.provider, session.conversation if session else None
     askers = (entry.session_id for entry in requests.by_id.values())
+    sandbox, sandbox_problem = sandbox_state(settings, [project.root])
     return Status(
         session_id=session.id if session else None,
         provider=settings.provider,
@@ -56,4 +61,7 @@ def status_of(
         waiting=list(dict.fromkeys(filter(None, askers))),
         trusted=project.trust.is_trusted,
         problems=[*map(str, project.blockers)] or [*filter(None, [choice.problem])],
+        sandbox=sandbox,
+        sandbox_problem=sandbox_problem,
+        processes=sum(each.shell.running for each in sessions),
     )
