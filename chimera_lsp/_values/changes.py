@@ -80,6 +80,8 @@ class FileChange:
     """As in `st_mode`. None where it is unknown, or is left to the system."""
     moved_from: Path | None = None
     """On the creation that, with that file's deletion, makes a move."""
+    during_command: bool = False
+    """Whether it was seen only on disk, and so may be anyone's."""
 
     @property
     def kind(self) -> Literal["create", "edit", "delete"]:

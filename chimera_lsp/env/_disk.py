@@ -1,4 +1,4 @@
-"""Reads and writes text files byte for byte. Everything here blocks."""
+"""Reads and writes files byte for byte. Everything here blocks."""
 
 import codecs
 import contextlib
@@ -7,12 +7,13 @@ import os
 import shutil
 import stat
 import threading
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
+from typing import Literal
 
 from chimera_lsp._values import limits
 from chimera_lsp._values.changes import FileChange
-from chimera_lsp._values.errors import ConflictError, ToolError
+from chimera_lsp._values.errors import ConflictError, ToolError, UnconfirmedError
 
 _WIDE_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _LIMIT = f"{limits.FILE_BYTES // limits.MIB} MiB"
@@ -20,6 +21,26 @@ _QUICK_BYTES = 64 * 1024
 
 # Two sessions must not both pass the check on `before`.
 _committing = threading.Lock()
+
+Writer = Literal["disk", "buffer", "save"]
+write_listeners: list[Callable[[FileChange, Writer], None]] = []
+"""Told of each write that this process makes or hears of, in the writer's thread and context."""
+
+
+class DiskFullError(ToolError):
+    """A write found no room, so others would fail too."""
+
+
+class LateEditError(UnconfirmedError):
+    def __init__(self, path: object, shown: Awaitable[bool]) -> None:
+        super().__init__(path)
+        self.shown = shown
+        """Whether the buffer comes to show the edit after all."""
+
+
+def announce(change: FileChange, writer: Writer) -> None:
+    for listener in tuple(write_listeners):
+        listener(change, writer)
 
 
 def is_quick_to_read(path: Path) -> bool:
@@ -50,6 +71,18 @@ def read_text(path: Path) -> str | None:
     return data.decode("utf-8", "surrogateescape")
 
 
+def read_exact(path: Path) -> tuple[str | None, int | None]:
+    """What a FileChange holds of any file or link, and its mode. None twice if it is absent."""
+    try:
+        mode = path.lstat().st_mode
+        data = os.readlink(bytes(path)) if stat.S_ISLNK(mode) else _read_bytes(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None, None
+    except OSError as error:
+        raise ToolError(f"Cannot read {path}: {error.strerror}.") from None
+    return data.decode("utf-8", "surrogateescape"), mode
+
+
 def _read_bytes(path: Path) -> bytes:
     status = path.stat()
     if stat.S_ISDIR(status.st_mode):
@@ -68,22 +101,40 @@ def commit(change: FileChange) -> None:
     """Make the change whole or not at all. Raises ConflictError unless the file holds `before`."""
     path = change.path
     data = None if change.after is None else _encode(change.after, path)
+    if data and b"\0" in data and change.new_mode is None:
+        raise ToolError(f"The new text of {path} holds a NUL character. Write it as an escape.")
     with _committing:
         _check_unchanged(change)
-        if change.after == change.before:
+        if change.is_empty:
             return
         try:
-            if change.before is not None:
+            if change.before is not None and change.old_mode is None:
                 check_writable(path)
             if data is None:
                 path.unlink()
             elif change.before is None:
                 with _parents_of(path):
                     _swap_in(change, data)
+            elif change.is_link:
+                _swap_in(change, data)
             else:
-                _overwrite(change, data)
+                if change.after != change.before:
+                    _overwrite(change, data)
+                set_mode(change)
         except OSError as error:
-            raise ToolError(f"Cannot write {path}: {error.strerror}. It is unchanged.") from None
+            raise write_error(path, error) from None
+    announce(change, "disk")
+
+
+def set_mode(change: FileChange) -> None:
+    if change.new_mode is not None and change.new_mode != change.old_mode:
+        change.path.chmod(stat.S_IMODE(change.new_mode))
+
+
+def write_error(path: Path, error: OSError) -> ToolError:
+    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    kind = DiskFullError if is_full else ToolError
+    return kind(f"Cannot write {path}: {error.strerror}. It is unchanged.")
 
 
 def check_writable(path: Path) -> None:
@@ -102,15 +153,15 @@ def _encode(text: str, path: Path) -> bytes:
         ) from None
     if len(data) > limits.FILE_BYTES:
         raise ToolError(f"The new text of {path} is over the limit of {_LIMIT}. Split it up.")
-    if b"\0" in data:
-        raise ToolError(f"The new text of {path} holds a NUL character. Write it as an escape.")
     return data
 
 
 def _check_unchanged(change: FileChange) -> None:
     # The path was real when it was approved. A link put in since would lead somewhere else.
-    moved = os.path.realpath(change.path) != str(change.path)
-    if moved or read_text(change.path) != change.before:
+    if os.path.realpath(change.path.parent) != str(change.path.parent):
+        raise ConflictError(change.path)
+    text, mode = read_exact(change.path)
+    if text != change.before or stat.S_ISLNK(mode or 0) != stat.S_ISLNK(change.old_mode or 0):
         raise ConflictError(change.path)
 
 
@@ -143,22 +194,30 @@ def _overwrite(change: FileChange, data: bytes) -> None:
 
 
 def _swap_in(change: FileChange, data: bytes) -> None:
-    path, is_new = change.path, change.before is None
-    temporary = path.with_name(f".chimera-{os.urandom(6).hex()}.tmp")
-    descriptor = os.open(
-        temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666 if is_new else 0o600
-    )
+    temporary = change.path.with_name(f".chimera-{os.urandom(6).hex()}.tmp")
     try:
-        with open(descriptor, "wb") as file:
-            file.write(data)
-            file.flush()
-            if not is_new:
-                _copy_attributes(path, temporary)
-            os.fsync(descriptor)
+        if stat.S_ISLNK(change.new_mode or 0):
+            os.symlink(data, temporary)
+        else:
+            _write_new(temporary, change, data)
         _check_unchanged(change)  # Again, because syncing can take long.
-        os.replace(temporary, path)
+        os.replace(temporary, change.path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _write_new(temporary: Path, change: FileChange, data: bytes) -> None:
+    is_new = change.before is None or change.is_link
+    mode = 0o666 if is_new and change.new_mode is None else 0o600
+    descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+    with open(descriptor, "wb") as file:
+        file.write(data)
+        file.flush()
+        if not is_new:
+            _copy_attributes(change.path, temporary)
+        elif change.new_mode is not None:
+            os.fchmod(descriptor, stat.S_IMODE(change.new_mode))
+        os.fsync(descriptor)
 
 
 def _copy_attributes(source: Path, target: Path) -> None:

@@ -51,18 +51,30 @@ TRANSCRIPT: Shapes = {
     "worktree_left": {},
 }
 
+_FILE: dict[str, Any] = {"turn": str, "path": str}
+_WRITE = _FILE | {
+    "id": str | None,
+    "before": str | None,
+    "after": str | None,
+    "mode": int | None,
+    "new_mode": int | None,
+    "new_folders": int | None,
+    "during_command": bool | None,
+}
+
 CHANGES: Shapes = {
-    "change": {
-        "turn": str,
-        "path": str,
-        "before": str | None,
-        "after": str | None,
-        "mode": int | None,
-        "new_folders": int | None,
-    },
-    "retracted": {"turn": str, "path": str},
-    "conflict": {"turn": str, "path": str},
-    "undone": {"turn": str, "path": str},
+    "change": _WRITE | {"moved_from": str | None},
+    "undo": _WRITE | {"number": int, "hunks": [int]},
+    "redo": _WRITE | {"number": int},
+    "landed": _FILE | {"id": str},
+    "retracted": _FILE | {"id": str | None},
+    "conflict": _FILE | {"number": int | None},
+    "absent": _FILE,
+    "undone": _FILE,
+    "head": _FILE | {"branch": str | None, "commit": str | None},
+    "command": {"turn": str, "running": bool},
+    "gap": {"turn": str, "text": str},
+    "told": {"turn": str},
 }
 
 

@@ -4,18 +4,29 @@ import gzip
 import hashlib
 import os
 import re
+import shutil
 import zlib
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from chimera_lsp._system import secrets
-from chimera_lsp._system.folders import make_private_folder
+from chimera_lsp._system.folders import make_private_folder, project_data_folder, stamp
+from chimera_lsp._values import limits
 from chimera_lsp._values.errors import ToolError
-from chimera_lsp.sessions._log import explained
+from chimera_lsp.sessions._log import explained, sync
+
+PROJECT_BYTES = 2048 * limits.MIB
+"""What the texts of all of a project's sessions may take up."""
+_NAME = re.compile("[0-9a-f]{64}")
+_DROPPED = "dropped"
 
 
 class Texts:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._room: int | None = None
+        """How much may be stored before the project's use is measured again."""
 
     def put(self, text: str) -> str:
         """Store a text, and return its name."""
@@ -30,16 +41,69 @@ class Texts:
                 make_private_folder(self._folder)
                 flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
                 with open(os.open(temporary, flags, 0o600), "wb") as file:
-                    file.write(gzip.compress(data, compresslevel=1, mtime=0))
+                    size = file.write(gzip.compress(data, compresslevel=1, mtime=0))
                 temporary.replace(path)
+                self._room = self._room and self._room - size
         return name
+
+    def sync(self, names: Iterable[str]) -> None:
+        if paths := [self._folder / f"{name}.gz" for name in names]:
+            with explained(self._folder, "written"):
+                sync(*paths, self._folder)
+
+    def make_room(self, size: int) -> bool:
+        """Keep within the limit by dropping the texts of the sessions that were left longest."""
+        if self._room is None or self._room < size:
+            sessions = self._folder.parent.parent
+            sizes = {folder: _size_of(folder) for folder in sessions.glob("*/texts")}
+            self._room = PROJECT_BYTES - sum(sizes.values())
+            if sizes.pop(self._folder, 0) + size <= PROJECT_BYTES:
+                for folder in sorted(sizes, key=lambda each: stamp(each) or ()):
+                    if self._room < size:
+                        _drop(folder)
+                        self._room += sizes[folder]
+        return self._room >= size
+
+    def share(self, names: Iterable[str], other: "Texts") -> None:
+        """Give another session these texts, with no second copy where links can be made."""
+        with explained(other._folder, "written"):
+            make_private_folder(other._folder)
+            for name in filter(_NAME.fullmatch, set(names)):
+                source, target = self._folder / f"{name}.gz", other._folder / f"{name}.gz"
+                with suppress(FileNotFoundError):
+                    try:
+                        os.link(source, target)
+                    except OSError:
+                        shutil.copy(source, target)
 
     def get(self, name: str) -> str:
         try:
-            is_named = re.fullmatch("[0-9a-f]{64}", name)
+            is_named = _NAME.fullmatch(name)
             data = gzip.decompress((self._folder / f"{name}.gz").read_bytes()) if is_named else b""
         except (OSError, EOFError, zlib.error):
             data = b""
         if hashlib.sha256(data).hexdigest() != name:
+            if (self._folder / _DROPPED).exists():
+                raise ToolError("Its earlier text was dropped, to make room for newer sessions.")
             raise ToolError(f"Its earlier text in {self._folder} is missing or damaged.")
         return secrets.unseal(data.decode("utf-8", "surrogateescape"))
+
+
+def stored_bytes(root: Path) -> int:
+    """How much of PROJECT_BYTES a project uses."""
+    return sum(map(_size_of, project_data_folder(root).glob("sessions/*/texts")))
+
+
+def _size_of(folder: Path) -> int:
+    size = 0
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            size += entry.stat().st_size
+    return size
+
+
+def _drop(folder: Path) -> None:
+    with suppress(OSError):
+        for path in folder.glob("*.gz"):
+            path.unlink()
+        (folder / _DROPPED).touch(0o600)

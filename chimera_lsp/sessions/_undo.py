@@ -1,168 +1,143 @@
-"""Records each turn's file changes, and takes them back."""
+"""Writes the one record of a session's file changes, undos and redos."""
 
-import contextlib
-import stat
-from dataclasses import dataclass, field
+import os
+import threading
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-import anyio
-
-from chimera_lsp._system import secrets
 from chimera_lsp._system.threads import in_thread
-from chimera_lsp._values.changes import FileChange, same_content
-from chimera_lsp._values.errors import ConflictError, ToolError
-from chimera_lsp.env import _disk
+from chimera_lsp._values.changes import FileChange
+from chimera_lsp._values.errors import ChimeraError, ToolError
+from chimera_lsp.capture._head import Head, head_of
 from chimera_lsp.env._backend import Backend
 from chimera_lsp.sessions._format import Record
-from chimera_lsp.sessions._inverse import without
+from chimera_lsp.sessions._history import History, history_of, sort_out
 from chimera_lsp.sessions._log import RecordLog
 from chimera_lsp.sessions._texts import Texts
 
 
-@dataclass
-class Undone:
-    restored: list[Path] = field(default_factory=list)
-    conflicts: dict[Path, str] = field(default_factory=dict)
-    """The files that were left as they are, each with a sentence that says why."""
-    unsaved: list[Path] = field(default_factory=list)
-    """Restored in a buffer only."""
-    passed_over: dict[Path, str] = field(default_factory=dict)
-    """The conflicts of later turns, which an earlier undo reported and which still stand."""
-
-
 class UndoLog:
+    """Whoever writes holds the session's lock, and has called `catch_up`."""
+
     def __init__(self, log: RecordLog, texts: Texts) -> None:
         self._log = log
         self._texts = texts
+        self._heads: dict[tuple[str, Path], Head] = {}
+        # Subagents record side by side, from threads.
+        self._lock = threading.RLock()
 
     async def catch_up(self) -> None:
-        """Call under the session's lock, before anything is recorded."""
-        if self._log.is_behind and (records := await self._read()):
-            for scrap in await in_thread(self._scraps, records[-1]):
-                with contextlib.suppress(OSError):
+        if self._log.is_behind:
+            # A reader of its own, because a cancel leaves its thread running.
+            log = self._log.unread()
+            records = await in_thread(log.read)
+            self._log = log
+            for scrap in await in_thread(self._scraps, records):
+                with suppress(OSError):
                     scrap.unlink()
 
     def has_scraps(self) -> bool:
         """Whether `catch_up` may have a file to clear away. This blocks, and needs no lock."""
-        return any(self._scraps(record) for record in self._log.unread().read()[-1:])
+        return bool(self._scraps(self._log.unread().read()))
 
-    def record(self, turn_id: str, change: FileChange) -> None:
-        """Call before the change is made, so that no kill can leave one that is not recorded."""
-        path, before, after = change.path, change.before, change.after
-        record: Record = {"type": "change", "turn": turn_id, "path": str(path)}
-        if change.kind == "delete" and path.exists():
-            # A buffer hides the file's BOM and encoding.
-            before = _disk.read_text(path)
-            record["mode"] = stat.S_IMODE(path.stat().st_mode)
-        if change.kind == "create":
-            record["new_folders"] = sum(not folder.exists() for folder in path.parents)
-        for side, text in (("before", before), ("after", after)):
-            record[side] = None if text is None else self._texts.put(text)
-        self._log.append(record)
+    async def history(self, env: Backend) -> History:
+        """This needs no lock."""
+        return await history_of(await in_thread(self._log.unread().read), self._texts, env)
 
-    def retract(self, turn_id: str, path: Path) -> None:
-        """The file's last recorded change did not land."""
-        self._log.append({"type": "retracted", "turn": turn_id, "path": str(path)})
+    def intend(self, writes: Sequence[tuple[FileChange, Record]]) -> list[Record]:
+        """Record writes before they are made, so that no kill or power cut can lose one. Blocks.
 
-    async def undo_last_turn(self, env: Backend) -> Undone:
-        """Take back the last turn that changed files. A file goes back whole or not at all.
-
-        A file with a conflict is tried again by each later undo, but holds up only the first.
+        Each comes with its record's own fields. Tell `settle` what became of them.
         """
-        passed_over: dict[Path, str] = {}
-        for turn_id, files in reversed(_open_turns(await self._read()).items()):
-            undone, is_news = Undone(passed_over=passed_over), False
-            with anyio.CancelScope(shield=True):
-                # Last first, so that a new folder is empty when its first file goes.
-                for path, records in reversed(files.items()):
-                    try:
-                        if await self._take_back(path, records, env):
-                            undone.restored.insert(0, path)
-                        self._log.append({"type": "undone", "turn": turn_id, "path": str(path)})
-                    except ToolError as error:
-                        undone.conflicts = {path: _reason(error), **undone.conflicts}
-                        if not records[-1].get("reported"):
-                            is_news = True
-                            self._log.append(
-                                {"type": "conflict", "turn": turn_id, "path": str(path)}
-                            )
-            if undone.restored or is_news:
-                undone.unsaved = [path for path in undone.restored if path in env.unsaved_texts()]
-                return undone
-            passed_over |= undone.conflicts
-        return Undone(passed_over=passed_over)
-
-    def _scraps(self, record: Record) -> list[Path]:
-        """A kill in the middle of this change leaves the start of its text beside the file."""
-        scraps = []
-        if record["type"] == "change" and record.get("after"):
-            with contextlib.suppress(OSError, ToolError):
-                for scrap in Path(record["path"]).parent.glob(".chimera-*.tmp"):
-                    meant = self._texts.get(record["after"]).encode("utf-8", "surrogateescape")
-                    if scrap.is_file() and meant.startswith(scrap.read_bytes()):
-                        scraps.append(scrap)
-        return scraps
-
-    async def _read(self) -> list[Record]:
-        # A reader of its own, because a cancel leaves its thread running.
-        log = self._log.unread()
-        records = await in_thread(log.read)
-        self._log = log
+        with self._lock:
+            records = [
+                self._record_of(change, fields | {"id": os.urandom(4).hex()})
+                for change, fields in writes
+            ]
+            self._texts.sync(_texts_in(records))
+            self._log.append(*self._new_heads(records), *records, durable=True)
         return records
 
-    async def _take_back(self, path: Path, records: list[Record], env: Backend) -> bool:
-        # A deleted file's buffer stays open. The file comes back, whatever that holds by now.
-        is_deleted = records[-1].get("after") is None and not path.exists()
-        current = None if is_deleted else await env.load(path)
-        text = await in_thread(self._without, path, records, current)
-        if text == current:
-            return False
-        if secrets.is_sealed(text or ""):
-            raise ToolError("Its earlier text holds a model key that this server has not loaded.")
-        change = FileChange(path, current, text)
-        await (in_thread(_disk.commit, change) if is_deleted else env.commit(change))
-        with contextlib.suppress(OSError):
-            if text is None:
-                for folder in path.parents[: records[0].get("new_folders") or 0]:
-                    folder.rmdir()
-            elif modes := [each["mode"] for each in records if each.get("mode") is not None]:
-                path.chmod(modes[0])
-        return True
+    def settle(self, records: Sequence[Record], *, landed: bool) -> None:
+        kind = "landed" if landed else "retracted"
+        # Where even this cannot be stored, the files themselves will tell.
+        with suppress(ChimeraError):
+            self.note(*({"type": kind} | _pick(each, "turn", "path", "id") for each in records))
 
-    def _without(self, path: Path, records: list[Record], current: str | None) -> str | None:
-        def text_of(name: str | None) -> str | None:
-            return None if name is None else self._texts.get(name)
+    def witness(self, turn_id: str, seen: Sequence[tuple[FileChange, int]]) -> None:
+        """Record changes that have happened, each with its count of new folders. Blocks."""
+        size = sum(len(change.before or "") + len(change.after or "") for change, _ in seen)
+        with self._lock:
+            if not self._texts.make_room(size):
+                raise ToolError("This session's record of changes is at its size limit.")
+            records = [
+                self._record_of(change, {"type": "change", "turn": turn_id, "new_folders": folders})
+                for change, folders in seen
+            ]
+            self._log.append(*self._new_heads(records), *records)
 
-        text = current
-        try:
-            for record in reversed(records):
-                before, after = text_of(record.get("before")), text_of(record.get("after"))
-                text = without(FileChange(path, before, after), text)
-        except ToolError:
-            # Several changes were lost with an unsaved buffer, or taken back by hand.
-            if same_content(current, text_of(records[0].get("before"))):
-                return current
-            raise
-        return text
+    def note(self, *records: Record) -> None:
+        with self._lock:
+            if records:
+                self._log.append(*records)
+
+    def note_head(self, turn_id: str, head: Head) -> None:
+        self.note(*self._head_if_new(turn_id, head))
+
+    def copy_turns(self, turn_ids: Collection[str], other: "UndoLog") -> None:
+        """Blocks."""
+        records = [each for each in self._log.unread().read() if each["turn"] in turn_ids]
+        if records:
+            self._texts.share(_texts_in(records), other._texts)
+            other.note(*records)
+
+    def _record_of(self, change: FileChange, fields: Record) -> Record:
+        path, source = change.path, change.moved_from
+        known: dict[str, Any] = {
+            "mode": change.old_mode,
+            "new_mode": change.new_mode,
+            "moved_from": source and os.path.relpath(source, path.parent),
+            "during_command": change.during_command,
+        }
+        if change.kind == "create":
+            known["new_folders"] = sum(not folder.exists() for folder in path.parents)
+        record = fields | {"path": str(path)}
+        for side, text in (("before", change.before), ("after", change.after)):
+            record[side] = None if text is None else self._texts.put(text)
+        return record | {
+            name: value for name, value in known.items() if value and name not in fields
+        }
+
+    def _new_heads(self, records: Sequence[Record]) -> list[Record]:
+        places = {(r["turn"], Path(r["path"]).parent) for r in records if r["type"] == "change"}
+        heads = ((turn_id, head_of(folder)) for turn_id, folder in places)
+        return [new for turn_id, head in heads if head for new in self._head_if_new(turn_id, head)]
+
+    def _head_if_new(self, turn_id: str, head: Head) -> list[Record]:
+        if self._heads.get((turn_id, head.repository)) == head:
+            return []
+        self._heads[turn_id, head.repository] = head
+        place = {"type": "head", "turn": turn_id, "path": str(head.repository)}
+        return [place | {"branch": head.branch, "commit": head.commit}]
+
+    def _scraps(self, records: Sequence[Record]) -> list[Path]:
+        """A kill in the middle of a write leaves the start of its text beside the file."""
+        scraps = []
+        for record in [*(records[index] for index in sort_out(records)[1]), *records[-1:]]:
+            if record.get("after"):
+                with suppress(OSError, ToolError):
+                    for scrap in Path(record["path"]).parent.glob(".chimera-*.tmp"):
+                        meant = self._texts.get(record["after"]).encode("utf-8", "surrogateescape")
+                        if scrap.is_file() and meant.startswith(scrap.read_bytes()):
+                            scraps.append(scrap)
+        return scraps
 
 
-def _open_turns(records: list[Record]) -> dict[str, dict[Path, list[Record]]]:
-    """The changes that are not undone, by turn and file, oldest first."""
-    turns: dict[str, dict[Path, list[Record]]] = {}
-    for record in records:
-        changes = turns.setdefault(record["turn"], {}).setdefault(Path(record["path"]), [])
-        match record["type"]:
-            case "change":
-                changes.append(record)
-            case "retracted":
-                del changes[-1:]
-            case "conflict" if changes:
-                changes[-1]["reported"] = True
-            case "undone":
-                changes.clear()
-    return {turn: {p: c for p, c in files.items() if c} for turn, files in turns.items()}
+def _pick(record: Record, *names: str) -> Record:
+    return {name: record[name] for name in names}
 
 
-def _reason(error: ToolError) -> str:
-    # A ConflictError's own words are meant for the model.
-    return "It changed just then. Undo again." if isinstance(error, ConflictError) else str(error)
+def _texts_in(records: Sequence[Record]) -> set[str]:
+    return {name for each in records for side in ("before", "after") if (name := each.get(side))}

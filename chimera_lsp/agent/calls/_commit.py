@@ -1,49 +1,162 @@
-"""Lands an approved change, and reports what became of it."""
+"""Lands approved changes, all of them or none, and reports what became of them."""
 
-from collections.abc import Callable
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import anyio
 
 from chimera_lsp._system.threads import in_thread
 from chimera_lsp._values import limits
 from chimera_lsp._values.changes import FileChange, displayable, plain, same_content
-from chimera_lsp._values.errors import ToolError, UnconfirmedError
+from chimera_lsp._values.errors import ConflictError, ToolError, UnconfirmedError
+from chimera_lsp._values.merge import onto
 from chimera_lsp.agent._run import Run
-from chimera_lsp.hooks.events import HookEvent
+from chimera_lsp.agent.calls._recording import count
+from chimera_lsp.env._disk import LateEditError, check_writable, read_exact
+from chimera_lsp.sessions._format import Record
+from chimera_lsp.sessions._landing import Write, put, require_folders, require_room, roll_back
+from chimera_lsp.wire.types import Notice
 
 _VERBS = {"create": "Created", "edit": "Edited", "delete": "Deleted"}
 _COMMIT_SECONDS = 4 * limits.EDITOR_REPLY_SECONDS
+_MOST_CHECKED_FOR_ERRORS = 10
+_MERGED = "The user had edited it elsewhere meanwhile. Both changes are in it."
+_late: set[asyncio.Task[None]] = set()
 
 
-async def commit(run: Run, change: FileChange, on_landed: Callable[[str], None]) -> list[str]:
-    """Make the change. `on_landed` gets the result before a cancel can interrupt."""
-    env, label = run.env, run.env.label(change.path)
-    new_errors = await env.watch_errors(change)
-    with anyio.move_on_after(_COMMIT_SECONDS, shield=True) as limit:
-        if run.undo:
-            await in_thread(run.undo.record, run.tally.turn_id, change)
-        try:
-            note = await env.commit(change)
-        except ToolError as error:
-            if run.undo and not isinstance(error, UnconfirmedError):
-                run.undo.retract(run.tally.turn_id, change.path)
+@dataclass
+class Landing:
+    changes: dict[Path, FileChange] = field(default_factory=dict)
+    """As they landed. One that the editor has not confirmed is left out."""
+    reports: dict[Path, str] = field(default_factory=dict)
+    noted: set[Path] = field(default_factory=set)
+    """The files whose report says more than that they were changed."""
+    errors: dict[Path, list[str]] = field(default_factory=dict)
+
+    def of(self, paths: Collection[Path]) -> "Landing":
+        changes = {path: change for path, change in self.changes.items() if path in paths}
+        errors = {path: found for path, found in self.errors.items() if path in paths}
+        return replace(self, changes=changes, errors=errors)
+
+
+async def commit(
+    run: Run, approved: Sequence[FileChange], on_landed: Callable[[Landing], Awaitable[None]]
+) -> Landing:
+    """`on_landed` is called before a cancel can interrupt."""
+    env, landing = run.env, Landing()
+    require_folders(run.workspace, approved)
+    written = [change for change in approved if change.is_text and not change.new_mode]
+    watchers = {c.path: await env.watch_errors(c) for c in written[:_MOST_CHECKED_FOR_ERRORS]}
+    writes = [await _write_for(run, change) for change in approved]
+    with anyio.CancelScope(shield=True):
+        await _land(run, writes, landing)
+        for change, write in zip(approved, writes, strict=True):
+            if change.path in landing.changes and write.change is not change:
+                landing.reports[change.path] += f" {_MERGED}"
+                landing.noted.add(change.path)
+        await count(run, list(landing.changes.values()), run.tally)
+        await on_landed(landing)
+    for path, change in landing.changes.items():
+        before, after, conversation = change.before, change.after, run.conversation
+        is_known = not (before and conversation.changed_since_seen(path, before))
+        if after is not None and is_known and change.is_text and not change.new_mode:
+            conversation.mark_written(path, after)
+        if new_errors := watchers.get(path):
+            landing.errors[path] = await new_errors()
+    return landing
+
+
+async def _write_for(run: Run, change: FileChange) -> Write:
+    """With what the user has typed since merged in, unless they touched the same lines."""
+    if change.kind != "edit":
+        # A change that knows the file's mode was made against the disk's own bytes.
+        return Write(change, on_disk=change.kind == "create" and change.new_mode is not None)
+    current = await run.env.load(change.path)
+    if same_content(current, change.before):
+        return Write(change)
+    try:
+        merged = await in_thread(onto, change, current)
+    except ToolError:
+        raise ConflictError(run.env.label(change.path)) from None
+    return Write(replace(change, before=current, after=merged))
+
+
+async def _land(run: Run, writes: list[Write], landing: Landing) -> None:
+    env, log = run.env, run.undo
+    # What cannot be taken back as cheaply goes last.
+    writes = sorted(writes, key=lambda write: write.change.kind == "delete")
+    stored = await in_thread(_prepare, run, [write.change for write in writes])
+    records = dict(zip(writes, stored, strict=False))
+    done: list[Write] = []
+    unsure: dict[Write, UnconfirmedError] = {}
+    try:
+        for write in writes:
+            change, label = write.change, env.label(write.change.path)
+            try:
+                with anyio.move_on_after(_COMMIT_SECONDS) as limit:
+                    note = await put(env, write)
+                if limit.cancelled_caught:
+                    raise UnconfirmedError(label)
+            except UnconfirmedError as error:
+                unsure[write], landing.reports[change.path] = error, str(error)
+            else:
+                done.append(write)
+                report = f"{_VERBS[change.kind]} {label}. {note or ''}"
+                landing.reports[change.path] = report.strip()
+                landing.noted.update([change.path] if note else [])
+    except ToolError as error:
+        done = await roll_back(env, done)
+        await count(run, [write.change for write in done], run.tally)
+        if len(writes) == 1:
             raise
-    if limit.cancelled_caught:
-        raise UnconfirmedError(label)
-    run.tally.changed_files[change.path] = None
-    on_landed(" ".join(filter(None, [f"{_VERBS[change.kind]} {label}.", note])))
-    before, after, conversation = change.before, change.after, run.conversation
-    if after is not None and not (before and conversation.changed_since_seen(change.path, before)):
-        conversation.mark_written(change.path, after)
-    await run.emit(HookEvent.FILE_CHANGED, path=str(change.path), source="agent")
-    errors = await new_errors() if new_errors else []
-    return ["\n".join(["The editor reports new errors:", *errors])] if errors else []
+        names = ", ".join(env.label(write.change.path) for write in (*done, *unsure))
+        rest = f"Of the other files, only {names} changed." if names else "No other file changed."
+        raise ToolError(f"{error} {rest}") from None
+    finally:
+        if log:
+            log.settle([records[write] for write in done], landed=True)
+            failed = (write for write in writes if write not in done and write not in unsure)
+            log.settle([records[write] for write in failed], landed=False)
+    landing.changes = {write.change.path: write.change for write in done}
+    for write, silence in unsure.items():
+        if isinstance(silence, LateEditError):
+            _late.add(task := asyncio.create_task(_count_when_shown(run, write.change, silence)))
+            task.add_done_callback(_late.discard)
+
+
+def _prepare(run: Run, changes: list[FileChange]) -> list[Record]:
+    if len(changes) > 1:
+        require_room(changes)
+        for change in changes:
+            if change.old_mode is None and change.before is not None and change.path.exists():
+                check_writable(change.path)
+    if run.undo is None or not changes:
+        return []
+    fields = {"type": "change", "turn": run.tally.turn_id}
+    return run.undo.intend([(_as_on_disk(change), fields) for change in changes])
+
+
+def _as_on_disk(change: FileChange) -> FileChange:
+    """A deleted file must come back with its mode, and with the BOM that a buffer hides."""
+    if change.kind != "delete":
+        return change
+    text, mode = read_exact(change.path)
+    return change if text is None else replace(change, before=text, old_mode=mode)
+
+
+async def _count_when_shown(run: Run, change: FileChange, error: LateEditError) -> None:
+    # The stored record needs nothing more: it counts as soon as the file shows it.
+    if await error.shown:
+        await count(run, [change], run.tally)
+        run.send(Notice(f"The edit to {run.env.label(change.path)} has now reached the editor."))
 
 
 async def later_rewrites(run: Run, change: FileChange) -> list[str]:
     """Tell the model if a formatter, a hook or the user has changed what it just wrote."""
     try:
-        now = await run.env.load(change.path)
+        now = await run.env.load(change.path) if change.is_text else None
     except ToolError:
         return []
     if now is None or change.after is None:

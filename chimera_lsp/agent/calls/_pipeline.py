@@ -1,43 +1,56 @@
 """The one way that a tool call runs, whoever supplied the tool.
 
 pre hooks -> validate -> prepare -> rules -> approval -> record undo -> commit -> post hooks
+
+For a front that takes batches, neighbouring edits wait for each other before the approval.
 """
 
+import copy
 import itertools
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import anyio
 import anyio.lowlevel
 
 from chimera_lsp._system.secrets import redact
-from chimera_lsp._values.changes import displayable
+from chimera_lsp._values.changes import FileChange, displayable
 from chimera_lsp._values.errors import ChimeraError, ToolError, describe
-from chimera_lsp._values.messages import ToolCall
 from chimera_lsp._values.validation import suggestion
 from chimera_lsp.agent._run import Run
 from chimera_lsp.agent._tool_context import Delegate, tool_context
-from chimera_lsp.agent.calls._approval import (
-    DeniedError,
-    authorize,
-    require_no_veto,
-    title_of,
+from chimera_lsp.agent.calls._aftermath import Aftermath, emit_for
+from chimera_lsp.agent.calls._approval import DeniedError, assess, judge, require_no_veto, title_of
+from chimera_lsp.agent.calls._asking import (
+    Answer,
+    Proposal,
+    UserDeniedError,
+    ask,
+    merged_changes,
+    remember,
 )
-from chimera_lsp.agent.calls._commit import commit, later_rewrites
-from chimera_lsp.agent.hints._breakage import LooseEnds
+from chimera_lsp.agent.calls._commit import Landing, commit
+from chimera_lsp.agent.calls._guards import CallGuards
+from chimera_lsp.agent.calls._recording import around_action, around_hooks, call_in_hand
+from chimera_lsp.agent.calls._state import CallState as CallState
 from chimera_lsp.agent.prompt._rules_files import RulesFiles
+from chimera_lsp.env._backend import Backend
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.hooks.hook_types import HookOutput
 from chimera_lsp.tools._action import Action
-from chimera_lsp.wire.types import ToolBegin, ToolEnd, ToolStatus
+from chimera_lsp.wire.types import ToolBegin, ToolEnd
 
 _log = logging.getLogger(__name__)
 
 _MOST_AT_ONCE = 8
 _ROOM_FOR_FOOTERS = 500
+_BATCHED = ("edit_file", "write_file", "delete_file")
+_STOPPED = "Not run, because the user denied an earlier call of this reply."
 
 
 def clip(text: str, limit: int) -> str:
@@ -48,137 +61,199 @@ def clip(text: str, limit: int) -> str:
     return f"{text[:half]}\n[{len(text) - 2 * half:,} characters left out]\n{text[-half:]}"
 
 
-@dataclass
-class CallState:
-    """How far a call has come. It is true at every moment, since a cancel can come at any."""
-
-    call: ToolCall
-    arguments: dict[str, Any]
-    status: ToolStatus = "cancelled"
-    result: str = "Cancelled by the user before it ran."
-    notes: list[str] = field(default_factory=list)
-    rules: list[str] = field(default_factory=list)
-    shown: list[str] = field(default_factory=list)
-    changed_something: bool = False
-
-    def finish(self, status: ToolStatus, result: str) -> None:
-        self.status, self.result = status, result
-
-
 class Pipeline:
     def __init__(self, run: Run, rules: RulesFiles, delegate: Delegate) -> None:
         self._run = run
-        self._rules = rules
         self._delegate = delegate
-        self._loose_ends = LooseEnds(run)
+        self._aftermath = Aftermath(run, rules)
+        self._begun: list[CallState] = []
+        self._is_stopped = False
+        run.around_hooks = partial(around_hooks, run)
 
     async def run_calls(self, states: Sequence[CallState]) -> None:
         """Run a reply's calls in order, neighbouring reads side by side. Each gets a result."""
-        stored = 0
+        stored, self._is_stopped = 0, False
         try:
-            for batch in self._batches(states):
+            for sort, group in self._groups(states):
                 await anyio.lowlevel.checkpoint_if_cancelled()
                 await self._run.refresh()
-                if len(batch) == 1:
-                    await self._run_call(batch[0])
+                if sort == "read" and len(group) > 1:
+                    async with anyio.create_task_group() as tasks:
+                        for state in group:
+                            tasks.start_soon(self._run_group, [state])
                 else:
-                    async with anyio.create_task_group() as group:
-                        for state in batch:
-                            group.start_soon(self._run_call, state)
-                for state in batch:
+                    await self._run_group(group)
+                for state in group:
                     stored += 1
                     self._store(state)
         finally:
             for state in states[stored:]:
                 self._store(state)
 
-    def _batches(self, states: Sequence[CallState]) -> list[list[CallState]]:
-        tools, batches = self._run.setup.tools, []
-        for is_read, group in itertools.groupby(
-            states,
-            lambda state: (
-                state.call.name in tools and tools[state.call.name].only_reads(state.call.arguments)
-            ),
-        ):
-            size, members = _MOST_AT_ONCE if is_read else 1, list(group)
-            batches += [members[i : i + size] for i in range(0, len(members), size)]
-        return batches
+    def _groups(self, states: Sequence[CallState]) -> Iterator[tuple[str, list[CallState]]]:
+        for sort, alike in itertools.groupby(states, self._sort_of):
+            members = list(alike)
+            size = {"read": _MOST_AT_ONCE, "edit": len(members)}.get(sort, 1)
+            yield from ((sort, members[i : i + size]) for i in range(0, len(members), size))
+
+    def _sort_of(self, state: CallState) -> str:
+        setup, call = self._run.setup, state.call
+        if call.name in setup.tools and setup.tools[call.name].only_reads(call.arguments):
+            return "read"
+        return "edit" if setup.batches and call.name in _BATCHED else "other"
 
     def _store(self, state: CallState) -> None:
         self._run.conversation.add_result(state.call, state.result, state.status)
 
-    async def _run_call(self, state: CallState) -> None:
-        run, call = self._run, state.call
-        run.send(ToolBegin(call.id, call.name, call.arguments, title_of(call.name, call.arguments)))
+    async def _run_group(self, states: Sequence[CallState]) -> None:
+        waiting: list[Proposal] = []
         try:
-            action = await self._attempt(state)
-            await self._run_post_hooks(state)
-            if action and action.change:
-                state.notes += await later_rewrites(run, action.change)
-                state.notes += await self._loose_ends.after(call.name, action.change)
-            if action and action.paths:
-                state.rules = await self._rules.newly_touched(action.paths)
+            for state in states:
+                if state is not states[0]:
+                    await anyio.lowlevel.checkpoint_if_cancelled()
+                    await self._run.refresh()
+                if self._rewrites_one_of(state, waiting):
+                    await self._carry_out(waiting)
+                    waiting = []
+                proposal = await self._begin(state, merged_changes(waiting))
+                if proposal and proposal.action.changes and (waiting or proposal.question):
+                    waiting.append(proposal)
+                elif proposal:
+                    await self._carry_out([proposal])
+            if waiting:
+                await self._carry_out(waiting)
         finally:
-            if state.status == "cancelled" and state.shown:
-                state.notes.append("Its output so far:\n" + "".join(state.shown))
-            limit = run.output_chars + _ROOM_FOR_FOOTERS
-            parts = [clip(redact(part), limit) for part in (state.result, *state.notes)]
-            state.result = displayable("\n\n".join([*parts, *state.rules]))
-            run.send(ToolEnd(call.id, call.name, state.status, state.result))
+            for state in states:
+                self._end(state)
 
-    async def _attempt(self, state: CallState) -> Action | None:
-        """Take a call as far as it gets. Returns its action if that succeeded."""
-        try:
-            return await self._perform(state)
-        except DeniedError as denial:
-            state.finish("denied", str(denial))
-        except Exception as error:
-            if not isinstance(error, ChimeraError):
-                _log.exception("The tool %s failed", state.call.name)
-            state.finish("error", describe(error))
+    def _rewrites_one_of(self, state: CallState, waiting: Sequence[Proposal]) -> bool:
+        """write_file checks that the model has seen the text, which is known once it has landed."""
+        path = state.arguments.get("path")
+        if not (waiting and state.call.name == "write_file" and isinstance(path, str)):
+            return False
+        return "\0" not in path and self._run.env.resolve(path) in merged_changes(waiting)
+
+    async def _begin(self, state: CallState, earlier: dict[Path, FileChange]) -> Proposal | None:
+        """Take a call as far as its approval, or to its end if it does not get there."""
+        run, call = self._run, state.call
+        self._begun.append(state)
+        run.send(ToolBegin(call.id, call.name, call.arguments, title_of(call.name, call.arguments)))
+        with self._attempt(state):
+            if call.error:
+                raise ToolError(call.error)
+            if self._is_stopped and self._sort_of(state) != "read" and call.name != "ask_user":
+                raise DeniedError(_STOPPED)
+            return await self._propose(state, None, earlier)
+        await self._conclude(state, None, Landing())
         return None
 
-    async def _perform(self, state: CallState) -> Action:
+    async def _propose(
+        self, state: CallState, again: dict[str, Any] | None, earlier: dict[Path, FileChange]
+    ) -> Proposal:
+        """`again` are other arguments, for which a call that is running needs leave too."""
         run, call = self._run, state.call
-        if call.error:
-            raise ToolError(call.error)
         if (tool := run.setup.tools.get(call.name)) is None:
             raise ToolError(
                 f"There is no tool '{call.name}'. {suggestion(call.name, run.setup.tools)}"
             )
-        hooks = await self._emit(HookEvent.PRE_TOOL_USE, state)
+        guards, arguments = CallGuards(run, call.id, call.name), again or state.arguments
+        hooks = await emit_for(run, HookEvent.PRE_TOOL_USE, state, (call.name, arguments))
         require_no_veto(hooks)
-        state.arguments = hooks.updated_input or state.arguments
-        proposed = await tool.prepare(
-            state.arguments, tool_context(run, call.id, state.shown, self._delegate)
-        )
-        action, notes = await authorize(run, call.name, state.arguments, proposed, hooks)
-        state.notes += notes
-        await anyio.lowlevel.checkpoint_if_cancelled()
-        if action.change:
-            state.notes += await commit(run, action.change, partial(state.finish, "ok"))
-        elif action.run:
-            state.result = "Cancelled by the user while it ran. It may have had some effect."
-            state.finish("ok", await action.run() or "(No output.)")
-        state.changed_something = action.kind != "read"
-        return action
+        if again is None:
+            arguments = state.arguments = hooks.updated_input or arguments
+        elif hooks.updated_input:
+            raise DeniedError("Blocked: a hook would change a call that is already running.")
+        approve = partial(self._approve_again, state)
+        context = tool_context(run, call.id, state.shown, self._delegate, approve)
+        if earlier:
+            context = replace(context, env=_as_if_landed(run.env, earlier))
+        action = await tool.prepare(arguments, context)
+        require_no_veto(hooks := await guards.review(arguments, action, hooks))
+        question = await assess(run, call.name, arguments, action, hooks)
+        return Proposal(state, arguments, action, guards, question)
 
-    async def _run_post_hooks(self, state: CallState) -> None:
-        result = redact(state.result)
-        if state.status == "denied":
-            output = await self._emit(HookEvent.PERMISSION_DENIED, state, reason=result)
-        elif state.status == "ok":
-            output = await self._emit(HookEvent.POST_TOOL_USE, state, tool_output=result)
-        else:
-            output = await self._emit(HookEvent.POST_TOOL_USE_FAILURE, state, tool_error=result)
-        if not output.continue_execution and output.reason:
-            state.notes.append(f"A hook objects: {output.reason}")
+    async def _approve_again(self, state: CallState, arguments: dict[str, Any]) -> None:
+        await self._authorize([await self._propose(state, arguments, {})])
 
-    async def _emit(self, event: HookEvent, state: CallState, **fields: Any) -> HookOutput:
-        call = state.call
-        output = await self._run.emit(
-            event, tool_name=call.name, tool_input=state.arguments, tool_use_id=call.id, **fields
-        )
-        if output.additional_context:
-            state.notes.append(output.additional_context)
-        return output
+    async def _authorize(self, proposals: Sequence[Proposal]) -> Answer:
+        run = self._run
+        if not any(proposal.question for proposal in proposals):
+            return Answer(merged_changes(proposals), {}, [])
+        answer = await ask(run, proposals)
+        # A stricter rule, mode or hook may have come while the question was open.
+        await run.refresh()
+        for each in proposals:
+            judge(run, each.state.call.name, each.arguments, each.action)
+            require_no_veto(await each.guards.review(each.arguments, each.action, HookOutput()))
+        if answer.rules is not None:
+            remember(run, answer.rules)
+        return answer
+
+    async def _carry_out(self, proposals: Sequence[Proposal]) -> None:
+        run, first, landing = self._run, proposals[0], Landing()
+        with self._attempt(*(proposal.state for proposal in proposals)):
+            answer = await self._authorize(proposals)
+            proposals[-1].state.notes += answer.remarks
+            await anyio.lowlevel.checkpoint_if_cancelled()
+            if first.action.changes:
+                report = partial(self._aftermath.report, proposals, answer)
+                landing = await commit(run, list(answer.changes.values()), report)
+            else:
+                assert first.action.run is not None
+                state = first.state
+                state.result = "Cancelled by the user while it ran. It may have had some effect."
+                async with around_action(run, state.call.name, first.action):
+                    state.finish("ok", await first.action.run() or "(No output.)")
+                state.changed_something = first.action.kind != "read"
+        for index, proposal in enumerate(proposals):
+            # What there is to say of a file goes with the last call that changed it.
+            later = {path for each in proposals[index + 1 :] for path in each.paths}
+            own = landing.of(set(proposal.paths) - later)
+            await self._conclude(proposal.state, proposal.action, own)
+
+    async def _conclude(self, state: CallState, action: Action | None, own: Landing) -> None:
+        token = call_in_hand.set(state)
+        try:
+            await self._aftermath.follow(state, action, own)
+        finally:
+            call_in_hand.reset(token)
+        self._end(state)
+
+    @contextmanager
+    def _attempt(self, *states: CallState) -> Iterator[None]:
+        """A failure becomes the calls' result."""
+        token = call_in_hand.set(states[0])
+        try:
+            yield
+        except Exception as error:
+            if not isinstance(error, ChimeraError):
+                _log.exception("The tool %s failed", states[0].call.name)
+            self._is_stopped |= isinstance(error, UserDeniedError) and self._run.setup.batches
+            for state in states:
+                state.finish(
+                    "denied" if isinstance(error, DeniedError) else "error", describe(error)
+                )
+        finally:
+            call_in_hand.reset(token)
+
+    def _end(self, state: CallState) -> None:
+        if state not in self._begun:
+            return
+        self._begun.remove(state)
+        run, call = self._run, state.call
+        if state.status == "cancelled" and state.shown:
+            state.notes.append("Its output so far:\n" + "".join(state.shown))
+        limit = run.output_chars + _ROOM_FOR_FOOTERS
+        parts = [clip(redact(part), limit) for part in (state.result, *state.notes)]
+        state.result = displayable("\n\n".join([*parts, *state.rules]))
+        changes = list(state.summaries.values())
+        run.send(ToolEnd(call.id, call.name, state.status, state.result, changes=changes))
+
+
+def _as_if_landed(env: Backend, changes: dict[Path, FileChange]) -> Backend:
+    async def load(path: Path) -> str | None:
+        return changes[path].after if path in changes else await env.load(path)
+
+    ahead = copy.copy(env)
+    ahead.load = load  # type: ignore[method-assign]
+    return ahead

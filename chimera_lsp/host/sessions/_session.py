@@ -28,7 +28,6 @@ from chimera_lsp.sandbox._shell import Shell
 from chimera_lsp.sessions._format import Record
 from chimera_lsp.sessions._log import damaged
 from chimera_lsp.sessions._store import StoredSession
-from chimera_lsp.sessions._undo import Undone
 from chimera_lsp.settings._schema import PROVIDER_KEYS, Settings
 
 _RETRY = Prompt("Try again.", expansion="The last turn broke off. Go on from where it stopped.")
@@ -192,21 +191,6 @@ class Session:
             self.stored = self.project.sessions.create(self.id)
             self.conversation, self._latest = self._blank_conversation(), None
 
-    async def undo(self) -> Undone:
-        # The settings name the keys that stored texts leave out.
-        await self.project.refresh()
-        async with self.idle():
-            undone = await self.stored.undo.undo_last_turn(self.project.env)
-            if undone.restored:
-                names = ", ".join(map(self.project.env.label, undone.restored))
-                self.conversation.add_note(
-                    f"[The user undid one turn's changes to {names}. Read before you edit again.]"
-                )
-        for path in undone.restored:
-            fields: dict[str, Any] = {"path": str(path), "source": "undo", "session_id": self.id}
-            self.project.announce(HookEvent.FILE_CHANGED, **fields)
-        return undone
-
     async def compact(self) -> bool:
         with anyio.CancelScope() as scope:
             self._compactions.add(scope)
@@ -232,7 +216,8 @@ class Session:
             await self.project.emit(HookEvent.SESSION_END, session_id=self.id, reason=reason)
 
     def _new_run(self) -> Run:
-        return Run(self.conversation, self.project.env, self.wire, self.setup, self.stored.undo)
+        env, undo = self.project.env, self.stored.undo
+        return Run(self.conversation, env, self.wire, self.setup, undo, shell=self.shell)
 
     async def _prepare(self, run: Run, stack: AsyncExitStack) -> None:
         await stack.enter_async_context(self._exclusive())

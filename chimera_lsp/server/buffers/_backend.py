@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from chimera_lsp._system.threads import in_thread
@@ -16,7 +17,7 @@ from chimera_lsp._values.changes import (
 )
 from chimera_lsp._values.errors import ConflictError, ToolError
 from chimera_lsp.env._backend import CommandResult
-from chimera_lsp.env._disk import check_writable
+from chimera_lsp.env._disk import announce, check_writable
 from chimera_lsp.env._local import DiskBackend
 from chimera_lsp.server.buffers._disk_copies import DiskCopies
 from chimera_lsp.server.buffers._documents import Document, Documents
@@ -24,6 +25,7 @@ from chimera_lsp.server.buffers._edits import apply_text
 from chimera_lsp.server.buffers._language_tools import watch_errors
 from chimera_lsp.server.rpc._client import Client, member
 from chimera_lsp.server.rpc._protocol import ClientError
+from chimera_lsp.sessions._landing import require_folders
 from chimera_lsp.tools._text import replace_whole
 
 
@@ -32,12 +34,12 @@ def _carried_over(change: FileChange, current: str | None) -> FileChange:
     if change.before is None or current is None or not same_content(current, change.before):
         return change
     if change.after is None:
-        return FileChange(change.path, current, None)
+        return replace(change, before=current)
     after = displayable(plain(change.after))
     ending = "\n" if plain(current).endswith("\n") else ""
     if plain(change.before).endswith("\n") != bool(ending):
         after = after.removesuffix("\n") + ending
-    return FileChange(change.path, current, replace_whole(current, after))
+    return replace(change, before=current, after=replace_whole(current, after))
 
 
 class BufferBackend(DiskBackend):
@@ -62,6 +64,7 @@ class BufferBackend(DiskBackend):
         return text if document.is_open else await self.load(path)
 
     async def commit(self, change: FileChange) -> str | None:
+        require_folders([self.workdir, *self._client.folders], [change])
         if (document := self._documents.at(change.path)) is None:
             try:
                 return await super().commit(change)
@@ -85,8 +88,13 @@ class BufferBackend(DiskBackend):
             text = self._documents.as_buffer(change.after)
             if current != document.text and document.text:
                 text = with_ending(text, usual_ending(document.text))
+            if was_clean and current != document.text and same_content(text, document.text):
+                # The buffer is out of date and holds this already, so only the file differs.
+                on_disk = (await self._copies.look(document)).text
+                return await super().commit(await in_thread(_carried_over, change, on_disk))
             document.touched_by_agent = True
             await apply_text(self._client, document, text, label)
+            announce(change, "buffer")
             if was_clean and same_content(document.text, text) and await self._save(document):
                 return None
         return "It is unsaved in the editor."

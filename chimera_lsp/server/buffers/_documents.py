@@ -6,7 +6,8 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from chimera_lsp._values.changes import Save, split_lines, usual_ending
+from chimera_lsp._values.changes import FileChange, Save, split_lines, usual_ending
+from chimera_lsp.env._disk import announce
 from chimera_lsp.server.rpc._client import Client, path_of
 
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
@@ -128,6 +129,7 @@ class Documents:
         if document is None or document.path is None:
             return
         save = Save(document.path, document.baseline, document.text, not document.touched_by_agent)
+        announce(FileChange(document.path, save.before, save.after), "save")
         document.baseline = document.saved = document.text
         document.touched_by_agent = False
         for listener in self.on_save:

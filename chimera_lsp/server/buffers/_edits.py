@@ -12,13 +12,15 @@ from lsprotocol import types
 from chimera_lsp._system.threads import in_thread
 from chimera_lsp._values import limits
 from chimera_lsp._values.changes import Hunk, find_hunks, split_lines
-from chimera_lsp._values.errors import ConflictError, ToolError, UnconfirmedError
+from chimera_lsp._values.errors import ConflictError, ToolError
+from chimera_lsp.env._disk import LateEditError
 from chimera_lsp.server.buffers._documents import Document, width
 from chimera_lsp.server.rpc._client import Client, ClientSilentError, member
 from chimera_lsp.server.rpc._protocol import ClientError
 
 # Twice as long as Neovim holds a change back.
 _SETTLE_SECONDS = 0.3
+_LATEST_SECONDS = 600
 _COMPARED_CHARS = 5000
 
 
@@ -85,9 +87,9 @@ async def apply_text(client: Client, document: Document, text: str, label: str) 
 
     document.watchers.append(watch)
     try:
-        await _request_edit(client, document, edits, label)
+        is_answered = await _request_edit(client, document, edits, label)
         # Neovim says "applied" of an edit that it skipped, so only the text can tell.
-        with anyio.move_on_after(limits.EDITOR_REPLY_SECONDS):
+        with anyio.move_on_after(limits.EDITOR_REPLY_SECONDS if is_answered else 0):
             await changed.wait()
         with anyio.move_on_after(_SETTLE_SECONDS):
             await arrived.wait()
@@ -96,20 +98,36 @@ async def apply_text(client: Client, document: Document, text: str, label: str) 
     if not arrived.is_set():
         now = list(document.lines)
         lead = await in_thread(lambda: _distance(now, old) - _distance(now, new))
-        if not changed.is_set() or lead == 0:
-            raise UnconfirmedError(label)
+        if lead == 0 or not changed.is_set() or (lead < 0 and not is_answered):
+            raise LateEditError(label, _shown_later(document, new))
         if lead < 0:
             raise ConflictError(label)
 
 
+def _shown_later(document: Document, lines: list[str]) -> asyncio.Future[bool]:
+    loop = asyncio.get_running_loop()
+    shown: asyncio.Future[bool] = loop.create_future()
+
+    def watch(is_over: bool = False) -> None:
+        if not shown.done() and (is_over or document.lines == lines):
+            shown.set_result(not is_over)
+
+    document.watchers.append(watch)
+    shown.add_done_callback(lambda _: document.watchers.remove(watch))
+    loop.call_later(_LATEST_SECONDS, watch, True)
+    watch()
+    return shown
+
+
 async def _request_edit(
     client: Client, document: Document, edits: list[dict[str, Any]], label: str
-) -> None:
+) -> bool:
+    """Returns whether the editor answered."""
     params = {"label": "Chimera", "edit": versioned_edit(client, document, edits)}
     try:
         result = await client.request(types.WORKSPACE_APPLY_EDIT, params)
     except ClientSilentError:
-        raise UnconfirmedError(label) from None
+        return False
     except ClientError as error:
         raise ToolError(
             f"{label} is open in the editor, which would not edit it. {error}"
@@ -119,6 +137,7 @@ async def _request_edit(
         raise ToolError(
             f"{ConflictError(label)}" + (f" The editor says: {reason}" if reason else "")
         )
+    return True
 
 
 def _distance(first: Sequence[str], second: Sequence[str]) -> int:

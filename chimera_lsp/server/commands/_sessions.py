@@ -64,31 +64,3 @@ async def compact(app: App, params: SessionParams) -> dict[str, bool]:
 @command("session.delete", _Named, from_words="sessionId")
 async def delete(app: App, params: _Named) -> None:
     await app.host.delete_session(app.host.find_session(params.session_id))
-
-
-@command("undo", SessionParams)
-async def undo(app: App, params: SessionParams) -> dict[str, Any]:
-    session = await app.host.earlier_session(params.session_id)
-    undone = await session.undo()
-    label, conflicts = session.project.env.label, undone.conflicts
-    restored = ", ".join(map(label, undone.restored))
-    nothing = f"There are no {'other ' if undone.passed_over else ''}file changes to undo."
-    sentences = [
-        *(
-            f"Passed over a turn whose changes to {label(path)} still cannot be undone. {why}"
-            for path, why in undone.passed_over.items()
-        ),
-        restored and f"Restored {restored}.",
-        *(f"{label(path)} is unsaved in the editor." for path in undone.unsaved),
-        *(f"{label(path)} was left as it is. {why}" for path, why in conflicts.items()),
-        "" if restored or conflicts else nothing,
-        "What shell commands did is not undone.",
-    ]
-    message = " ".join(filter(None, sentences))
-    if "chat" not in app.editor.client.flags:
-        app.editor.client.show_message(message, "warning" if conflicts else "info")
-    return {
-        "restored": [str(path) for path in undone.restored],
-        "conflicts": [str(path) for path in undone.conflicts],
-        "message": message,
-    }

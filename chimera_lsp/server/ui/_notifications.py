@@ -7,9 +7,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from chimera_lsp._values.changes import FileChange, displayable, plain
+from chimera_lsp._values.changes import FileChange
 from chimera_lsp.host._requests import OpenRequest, RequestOpened
 from chimera_lsp.host._status import Status
+from chimera_lsp.server.buffers._change_params import change_params
 from chimera_lsp.wire.types import ApprovalRequest, WireMessage
 
 
@@ -56,32 +57,10 @@ def request_params(entry: OpenRequest, uri_of: Callable[[Path], str]) -> dict[st
     params["sessionTitle"] = entry.session_title
     if isinstance(request, ApprovalRequest):
         params["changes"] = [
-            change_params(change, uri_of(change.path), entry.label(change.path))
-            for change in request.changes
+            change_params(change, uri_of(change.path), entry.label) for change in request.changes
         ]
         params["options"] = [
             {"id": each.id, "title": each.title} | ({"detail": each.detail} if each.detail else {})
             for each in entry.options
         ]
     return params
-
-
-def change_params(change: FileChange, uri: str, label: str) -> dict[str, Any]:
-    return {
-        "uri": uri,
-        "path": label,
-        "kind": change.kind,
-        "diff": change.diff(label),
-        "before": change.before and displayable(plain(change.before)),
-        "after": change.after and displayable(plain(change.after)),
-        "hunks": [
-            {
-                "index": index,
-                "oldStart": hunk.old_start,
-                "oldLines": hunk.old_end - hunk.old_start,
-                "newStart": hunk.new_start,
-                "newLines": hunk.new_end - hunk.new_start,
-            }
-            for index, hunk in enumerate(change.hunks)
-        ],
-    }

@@ -1,0 +1,221 @@
+"""Watches the workspace while a command, a hook or a foreign tool runs."""
+
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from chimera_lsp._values import limits
+from chimera_lsp._values.changes import FileChange, same_content
+from chimera_lsp._values.errors import ToolError
+from chimera_lsp._values.merge import onto
+from chimera_lsp.capture import _objects
+from chimera_lsp.capture._contents import Contents
+from chimera_lsp.capture._head import Head, has_only_committed_since, head_of
+from chimera_lsp.capture._tree import Entry, TooLargeError, Transition, Tree
+from chimera_lsp.env import _disk
+
+MOST_CHANGED_FILES = 5000
+MOST_CHANGED_BYTES = 256 * limits.MIB
+_MOST_NAMED = 5
+_MOST_FOLDERS_KEPT = 8
+
+current: ContextVar["Watch | None"] = ContextVar("watch", default=None)
+"""The watch of the call that this code runs for."""
+
+
+@dataclass
+class Seen:
+    changes: list[tuple[FileChange, int]] = field(default_factory=list)
+    """Each with the number of folders that were made for it."""
+    gaps: list[str] = field(default_factory=list)
+    moved_heads: list[Head] = field(default_factory=list)
+
+
+class _Watched:
+    """A workspace folder. All of this process's sessions share it."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.lock = threading.Lock()
+        self.tree: Tree | None = Tree(root)
+        self.found: dict[Watch, list[Transition]] = {}
+        """For each open watch, oldest first."""
+
+    def look(self, owner: "Watch | None") -> None:
+        try:
+            transitions = self.tree.look() if self.tree else []
+        except TooLargeError:
+            self.tree, transitions = None, []
+        if owner:
+            self.found[owner] += transitions
+
+    def open(self, watch: "Watch") -> None:
+        with self.lock:
+            if self.tree and not self.found and self.tree.is_worth_renewing:
+                self.tree = Tree(self.root)
+            self.look(next(reversed(self.found), None))
+            self.found[watch] = []
+
+
+_watched: dict[Path, _Watched] = {}
+_watched_lock = threading.Lock()
+
+
+def _shared(root: Path) -> _Watched:
+    with _watched_lock:
+        folder = _watched.pop(root) if root in _watched else _Watched(root)
+        _watched[root] = folder
+        for idle in [each for each in _watched.values() if not each.found][:-_MOST_FOLDERS_KEPT]:
+            del _watched[idle.root]
+        return folder
+
+
+class Watch:
+    """`begin` and `end` block. `end` or `abandon` must follow."""
+
+    def __init__(self, roots: Iterable[Path], label: Callable[[Path], str]) -> None:
+        self._roots = list(dict.fromkeys(roots))
+        self._label = label
+        self._lock = threading.Lock()
+        self._is_over = False
+        self._open: list[tuple[_Watched, Head | None]] = []
+        self._in_buffers: list[FileChange] = []
+        self._by_others: dict[Path, list[FileChange]] = {}
+
+    def begin(self) -> None:
+        with self._lock:
+            if self._is_over:
+                return
+            _disk.write_listeners.append(self._hear)
+            for root in self._roots:
+                if not any(other in root.parents for other in self._roots) and root.is_dir():
+                    (folder := _shared(root)).open(self)
+                    self._open.append((folder, head_of(root)))
+
+    def end(self) -> Seen:
+        seen = Seen()
+        with self._lock:
+            self._is_over = True
+            try:
+                for folder, head in self._open:
+                    self._close(folder, head, seen)
+            finally:
+                with suppress(ValueError):
+                    _disk.write_listeners.remove(self._hear)
+        seen.changes = [(change, 0) for change in self._in_buffers] + _with_moves(seen.changes)
+        return seen
+
+    def abandon(self) -> None:
+        """Without waiting for a `begin` that may still be at work."""
+        threading.Thread(target=self.end, daemon=True).start()
+
+    def _hear(self, change: FileChange, writer: _disk.Writer) -> None:
+        is_ours = current.get() is self and writer != "save"
+        if is_ours and writer == "buffer":
+            self._in_buffers.append(change)
+        elif not is_ours and writer != "buffer":
+            self._by_others.setdefault(change.path, []).append(change)
+
+    def _close(self, folder: _Watched, head: Head | None, seen: Seen) -> None:
+        with folder.lock:
+            try:
+                folder.look(self)
+            finally:
+                transitions, tree = folder.found.pop(self), folder.tree
+        if tree is None or not folder.root.is_dir():
+            why = "is too large to watch" if tree is None else "was moved or deleted"
+            seen.gaps.append(f"{folder.root} {why}, so what commands did there was not recorded.")
+            return
+        if head and (now := head_of(folder.root)) and now != head:
+            seen.moved_heads.append(now)
+            transitions = _less_gits_work(transitions, head, now, seen.gaps)
+        self._read(sorted(transitions, key=lambda each: each.path), tree.contents, seen)
+
+    def _read(self, transitions: list[Transition], contents: Contents, seen: Seen) -> None:
+        affordable = _affordable(transitions)
+        data = contents.fetch({e.digest for t in affordable for e in _sides(t) if e.digest})
+        lost = []
+        for each in transitions:
+            if each not in affordable or any(e.digest not in data for e in _sides(each)):
+                lost.append(self._label(each.path))
+                continue
+            (before, old_mode), (after, new_mode) = (_state(e, data) for e in (each.old, each.new))
+            change = FileChange(each.path, before, after, old_mode, new_mode, during_command=True)
+            if not (change := self._less_others_work(change)).is_empty:
+                seen.changes.append((change, each.new_folders))
+        if lost:
+            more = f" and {len(lost) - _MOST_NAMED:,} more" if len(lost) > _MOST_NAMED else ""
+            seen.gaps.append(
+                f"Changes to {', '.join(lost[:_MOST_NAMED])}{more} could not be recorded, and "
+                "cannot be undone: too large, too many, or unreadable."
+            )
+
+    def _less_others_work(self, change: FileChange) -> FileChange:
+        """What the user saved or another session wrote meanwhile counts as having come before."""
+        for write in self._by_others.get(change.path, ()):
+            try:
+                before = onto(write, change.before)
+            except ToolError:
+                before = write.after
+            if same_content(before, change.after) or same_content(write.after, change.after):
+                before = change.after
+            mode = None if before is None else change.old_mode or change.new_mode
+            change = replace(change, before=before, old_mode=mode)
+        return change
+
+
+def _less_gits_work(
+    transitions: list[Transition], old: Head, new: Head, gaps: list[str]
+) -> list[Transition]:
+    if old.commit == new.commit or old.commit is None or has_only_committed_since(old):
+        return transitions
+    gaps.append(
+        f"A command moved HEAD from {_place(old)} to {_place(new)}. The files that git changed "
+        "for that are not listed, and undo leaves them alone."
+    )
+    by_git = _objects.differing(new.repository, old.commit, new.commit) if new.commit else None
+    return [] if by_git is None else [each for each in transitions if each.path not in by_git]
+
+
+def _place(head: Head) -> str:
+    return f"{head.branch} ({head.commit[:7]})" if head.branch and head.commit else head.name
+
+
+def _sides(transition: Transition) -> list[Entry]:
+    return [entry for entry in (transition.old, transition.new) if entry]
+
+
+def _state(entry: Entry | None, data: dict[str, bytes]) -> tuple[str | None, int | None]:
+    if entry is None or entry.digest is None:
+        return None, None
+    return data[entry.digest].decode("utf-8", "surrogateescape"), entry.mode
+
+
+def _affordable(transitions: Sequence[Transition]) -> set[Transition]:
+    """Those within the limits for one command. What was overwritten matters most."""
+    chosen, total = set[Transition](), 0
+    whole = (each for each in transitions if all(entry.digest for entry in _sides(each)))
+    for each in sorted(whole, key=lambda each: each.old is None):
+        size = sum(entry.size for entry in _sides(each))
+        if len(chosen) < MOST_CHANGED_FILES and total + size <= MOST_CHANGED_BYTES:
+            chosen.add(each)
+            total += size
+    return chosen
+
+
+def _with_moves(changes: list[tuple[FileChange, int]]) -> list[tuple[FileChange, int]]:
+    """A file that appears with the bytes of one that vanished was moved."""
+    gone: dict[str, dict[str, Path]] = {}
+    for change, _ in changes:
+        if change.kind == "delete" and change.before:
+            gone.setdefault(change.before, {})[change.path.name] = change.path
+    paired = []
+    for change, folders in changes:
+        if change.kind == "create" and (sources := gone.get(change.after or "")):
+            source = sources.pop(change.path.name, None) or sources.popitem()[1]
+            change = replace(change, moved_from=source)
+        paired.append((change, folders))
+    return paired
