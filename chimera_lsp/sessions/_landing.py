@@ -70,7 +70,7 @@ async def put(env: Backend, write: Write) -> str | None:
     change = write.change
     if write.is_for_disk:
         await in_thread(_disk.commit, change)
-        if change.is_text and env.is_open(change.path):
+        if change.is_text and change.after is not None and env.is_open(change.path):
             with suppress(ToolError):
                 await env.load(change.path)  # This asks the editor to reload it.
         return None

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from chimera_lsp._values.changes import FileChange, displayable, plain
+from chimera_lsp._values.errors import ToolError
 from chimera_lsp.permissions._reach import Reach
 
 FILE_TOOL_FOR = {"create": "write_file", "edit": "edit_file", "delete": "delete_file"}
@@ -41,3 +42,12 @@ def file_call_for(change: FileChange, path: str) -> tuple[str, dict[str, Any]]:
     before, after = displayable(plain(change.before or "")), displayable(plain(change.after or ""))
     texts = {"create": {"content": after}, "edit": {"old_string": before, "new_string": after}}
     return FILE_TOOL_FOR[change.kind], {"path": path, **texts.get(change.kind, {})}
+
+
+def failing(error: ToolError) -> Callable[[], Awaitable[str]]:
+    """A `run` for an error that may be told only once the rules have judged the call."""
+
+    async def run() -> str:
+        raise error
+
+    return run

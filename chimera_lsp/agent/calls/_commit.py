@@ -72,7 +72,10 @@ async def _write_for(run: Run, change: FileChange) -> Write:
     """With what the user has typed since merged in, unless they touched the same lines."""
     if change.kind != "edit":
         # A change that knows the file's mode was made against the disk's own bytes.
-        return Write(change, on_disk=change.kind == "create" and change.new_mode is not None)
+        on_disk = bool(change.old_mode or change.new_mode)
+        if on_disk and change.kind == "delete" and await run.env.is_unsaved(change.path):
+            raise ConflictError(run.env.label(change.path))
+        return Write(change, on_disk)
     current = await run.env.load(change.path)
     if same_content(current, change.before):
         return Write(change)

@@ -20,10 +20,16 @@ from chimera_lsp.tools._near_misses import missing_path
 from chimera_lsp.tools._tool import Arguments, Tool, define_tool
 
 # Another language server may have to start first.
-_START_SECONDS = 30
+START_SECONDS = 30
 _MOST_RESULTS = 100
 _MOST_NEW_ERRORS = 10
+_DEEPEST = 10
 _SEVERITIES = {1: "error", 2: "warning", 3: "info", 4: "hint"}
+_NAVIGATE = (
+    "Ask the language server about a symbol. It gives a definition, all references, a type and "
+    "docs (hover), or a file's outline (symbols), and is more exact than search."
+)
+_DIAGNOSTICS = "List the editor's errors. It knows only the files that a language server has seen."
 
 
 class _Navigate(Arguments):
@@ -51,13 +57,13 @@ class _Diagnostic:
 def editor_tools(client: Client, documents: Documents) -> list[Tool]:
     """Those that this client can serve."""
 
-    @define_tool("navigate", "Ask the language server about a symbol.", _Navigate, read_only=True)
+    @define_tool("navigate", _NAVIGATE, _Navigate, read_only=True)
     async def navigate(arguments: _Navigate, context: ToolContext) -> Action:
         path = context.env.resolve(arguments.path)
         uri = documents.uri_of(path)
         return Action("read", lambda: _navigate(client, uri, path, arguments, context), (path,))
 
-    @define_tool("diagnostics", "List the editor's errors.", _Diagnostics, read_only=True)
+    @define_tool("diagnostics", _DIAGNOSTICS, _Diagnostics, read_only=True)
     async def diagnostics(arguments: _Diagnostics, context: ToolContext) -> Action:
         path = context.env.resolve(arguments.path or ".")
 
@@ -101,7 +107,7 @@ async def watch_errors(
 
 async def _diagnostics(client: Client, uri: str | None) -> list[_Diagnostic]:
     answer = await client.request(
-        "chimera/diagnostics", {"uri": uri} if uri else {}, _START_SECONDS
+        "chimera/diagnostics", {"uri": uri} if uri else {}, START_SECONDS
     )
     return [
         _Diagnostic(
@@ -110,9 +116,9 @@ async def _diagnostics(client: Client, uri: str | None) -> list[_Diagnostic]:
             _SEVERITIES.get(_number(member(item, "severity")), "error"),
             str(member(item, "message")),
         )
-        for file in _items(answer)
+        for file in items_of(answer)
         if (path := path_of(str(member(file, "uri"))))
-        for item in _items(member(file, "diagnostics"))
+        for item in items_of(member(file, "diagnostics"))
     ]
 
 
@@ -123,30 +129,34 @@ async def _navigate(
         raise await missing_path(path, context)
     params: dict[str, Any] = {"kind": arguments.kind, "uri": uri}
     if arguments.kind != "symbols":
-        params["position"] = _position(split_lines(plain(text)), arguments, client.encoding)
-    answer = await client.request("chimera/navigate", params, _START_SECONDS)
+        params["position"] = position_of(text, arguments.symbol, arguments.line, arguments.path, client.encoding)
+    answer = await client.request("chimera/navigate", params, START_SECONDS)
     if arguments.kind == "hover":
         return str(member(answer, "text") or "Nothing found.")
     if arguments.kind == "symbols":
-        return _listed([_symbol(item) for item in _items(member(answer, "symbols"))])
-    return _listed(await _locations(_items(member(answer, "locations")), context))
+        return _listed([_symbol(item) for item in items_of(member(answer, "symbols"))])
+    return _listed(await _locations(items_of(member(answer, "locations")), context))
 
 
 def _symbol(item: object) -> str:
-    return f"{_number(member(item, 'line')) + 1}: {member(item, 'kind')} {member(item, 'name')}"
+    indent = "  " * min(_number(member(item, "depth")), _DEEPEST)
+    line, kind, name = _number(member(item, "line")), member(item, "kind"), member(item, "name")
+    return f"{indent}{line + 1}: {kind} {name}"
 
 
-def _position(lines: list[str], arguments: _Navigate, encoding: str) -> dict[str, int]:
-    if not arguments.symbol and not arguments.line:
+def position_of(
+    text: str, symbol: str | None, line: int | None, label: str, encoding: str
+) -> dict[str, int]:
+    if not symbol and not line:
         raise ToolError("Give the symbol, its line, or both.")
-    name = (arguments.symbol or "").rpartition(".")[2]
+    lines, name = split_lines(plain(text)), (symbol or "").rpartition(".")[2]
     pattern = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)" if name else r"\S")
     # Models miscount lines, so the nearest mention wins.
-    near = (arguments.line or 1) - 1
+    near = (line or 1) - 1
     for number in sorted(range(len(lines)), key=lambda number: abs(number - near)):
         if match := pattern.search(lines[number]):
             return {"line": number, "character": width(lines[number][: match.start()], encoding)}
-    raise ToolError(f"'{arguments.symbol}' is not in {arguments.path}. Use search to find it.")
+    raise ToolError(f"'{symbol}' is not in {label}. Use search to find it.")
 
 
 async def _locations(locations: list[Any], context: ToolContext) -> list[str]:
@@ -169,7 +179,7 @@ def _listed(lines: list[str]) -> str:
     return "\n".join(lines[:_MOST_RESULTS] + more) or "Nothing found."
 
 
-def _items(value: object) -> list[Any]:
+def items_of(value: object) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
