@@ -87,7 +87,9 @@ class Draft:
             return result(", ".join(edited[:_MOST_NAMED]) + more)
 
         paths = tuple(change.path for change in changes)
-        return Action("edit", paths=paths, several=changes, once_landed=once_landed) if paths else None
+        return (
+            Action("edit", paths=paths, several=changes, once_landed=once_landed) if paths else None
+        )
 
     def _add(self, change: FileChange) -> None:
         self._changes[change.path] = change

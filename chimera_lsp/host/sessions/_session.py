@@ -208,6 +208,7 @@ class Session:
         async with self._busy:
             self._require_idle()
             self.stored.delete()
+        await self.shell.close()
         await self.end("deleted")
 
     async def end(self, reason: str) -> None:
@@ -226,6 +227,7 @@ class Session:
         model = [getattr(self.settings, key) for key in PROVIDER_KEYS]
         if model != self._model:
             self._model, self.conversation.overflowed_at = model, None
+        self.project.assembly.providers.known(self.settings)
         await self.project.assembly.mcp.start()
 
     def _require_idle(self) -> None:

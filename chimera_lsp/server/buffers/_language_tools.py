@@ -106,9 +106,7 @@ async def watch_errors(
 
 
 async def _diagnostics(client: Client, uri: str | None) -> list[_Diagnostic]:
-    answer = await client.request(
-        "chimera/diagnostics", {"uri": uri} if uri else {}, START_SECONDS
-    )
+    answer = await client.request("chimera/diagnostics", {"uri": uri} if uri else {}, START_SECONDS)
     return [
         _Diagnostic(
             path,
@@ -129,7 +127,9 @@ async def _navigate(
         raise await missing_path(path, context)
     params: dict[str, Any] = {"kind": arguments.kind, "uri": uri}
     if arguments.kind != "symbols":
-        params["position"] = position_of(text, arguments.symbol, arguments.line, arguments.path, client.encoding)
+        params["position"] = position_of(
+            text, arguments.symbol, arguments.line, arguments.path, client.encoding
+        )
     answer = await client.request("chimera/navigate", params, START_SECONDS)
     if arguments.kind == "hover":
         return str(member(answer, "text") or "Nothing found.")

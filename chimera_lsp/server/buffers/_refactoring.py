@@ -81,7 +81,9 @@ def _steps_of(edit: object) -> list[Any]:
 async def _apply(step: object, draft: Draft, encoding: str) -> Path:
     """Returns the file that it concerns."""
     kind = member(step, "kind")
-    path = _path(member(step, "textDocument", "uri") or member(step, "uri") or member(step, "oldUri"))
+    path = _path(
+        member(step, "textDocument", "uri") or member(step, "uri") or member(step, "oldUri")
+    )
     if kind == "rename":
         await draft.move(path, _path(member(step, "newUri")))
     elif kind == "delete":
