@@ -36,7 +36,7 @@ async def test_only_the_agents_edit_goes_back_and_git_is_untouched(editor, model
     result = await editor.execute("chimera.undo")
 
     assert (result["restored"], result["conflicts"]) == ([str(project / "a")], [])
-    assert "shell commands" in result["message"]
+    assert result["message"] == 'Undo of turn 1 ("Go."): Restored a.'
     assert ((project / "a").read_text(), (project / "b").read_text()) == (LINES, "mine\n")
     assert contents(project / ".git") == repository
     assert git(project, "status", "--porcelain") == " M a\n"
