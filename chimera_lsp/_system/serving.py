@@ -11,6 +11,7 @@ import threading
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple, NoReturn
 
+from chimera_lsp._system import clock
 from chimera_lsp._system.secrets import redact
 from chimera_lsp._system.stdio import Stdio
 
@@ -44,7 +45,7 @@ def serve_on(stdio: Stdio, start: Start) -> NoReturn:
     handler = logging.StreamHandler(os.fdopen(os.dup(2), "w", errors="backslashreplace"))
     handler.setFormatter(_RedactingFormatter("%(levelname)s %(name)s: %(message)s"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
-    loop = asyncio.new_event_loop()
+    loop = clock.new_event_loop()
     asyncio.set_event_loop(loop)
     serving = loop.create_task(_serve(stdio, start))
     while True:
