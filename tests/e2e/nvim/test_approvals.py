@@ -122,3 +122,25 @@ def test_a_long_command_can_be_read_to_its_end_on_a_small_screen(start, model):
     nvim.command("Chimera diff")
     nvim.keys("G")
     nvim.see("echo the-end")
+
+
+def test_every_option_is_shown_and_frees_only_the_session_in_view(nvim, model):
+    nvim.open("a.py", "x = 1\n")
+    model.script(EDIT, call("write_file", path="b.py", content="b\n"), say("Done."))
+    nvim.ask("change x")
+    titles = [option["title"] for option in nvim.request()["options"]]
+    number = titles.index("Allow edits for this session") + 1
+    nvim.see(f"{number}. Allow edits for this session")
+    nvim.command(f"Chimera answer {number}")
+    nvim.turn_end()
+    assert (nvim.project / "b.py").exists()
+    nvim.see("scripted · accept-edits")
+    nvim.command("Chimera new")
+    nvim.see("scripted · ask")
+
+
+def test_a_mode_holds_for_a_prompt_that_is_sent_right_after_it(auto, model):
+    model.script(call("write_file", path="b.py", content="b\n"), say("Done."))
+    auto.lua("vim.cmd('Chimera mode plan') vim.cmd('Chimera ask write it')")
+    auto.turn_end()
+    assert not (auto.project / "b.py").exists()

@@ -153,5 +153,7 @@ def test_completion_selection_and_pickers(nvim, model, project, home):
     nvim.wait(lambda: "accept-edits" in nvim.chat())
     nvim.command("Chimera new")
     nvim.wait(lambda: "Fine." not in nvim.chat())
+    nvim.see("scripted · ask")
     nvim.command("Chimera resume")
     nvim.see("Fine.")
+    nvim.see("scripted · auto")

@@ -68,7 +68,7 @@ def test_a_server_that_dies_takes_no_keystroke_and_the_conversation_goes_on(nvim
     nvim.ask("remember the walrus")
     nvim.request()
     nvim.command("Chimera mode accept-edits")
-    nvim.see("The mode is accept-edits")
+    nvim.see("mode is accept-edits")
     nvim.command("Chimera toggle")
     nvim.keys("Ab")
     nvim.kill_server()

@@ -206,14 +206,14 @@ function M.send(argument, callback)
 end
 
 ---Sends the user's words. If that fails they are left in the sidebar, to be sent again.
----@param prompt string
----@param context? chimera.Context
-function M.ask(prompt, context)
+---@param argument table The argument of chimera.run.
+function M.ask(argument)
   M.open()
-  M.send({ prompt = prompt, context = { context } }, function(err)
+  M.send(argument, function(err)
     if err then
+      local context = (argument.context or {})[1]
       selection = context and context.range and context or nil
-      input.restore(prompt)
+      input.restore(argument.prompt or "")
       M.fail(err)
     end
   end)
@@ -230,7 +230,7 @@ function M.submit()
   end
   local context = selection or M.context()
   selection = nil
-  M.ask(text, context)
+  M.ask({ prompt = text, context = { context } })
 end
 
 return M

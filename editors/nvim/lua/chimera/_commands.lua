@@ -8,8 +8,6 @@ local state = require("chimera._state")
 local ui = require("chimera._ui")
 local M = {}
 
-local MODES = { "ask", "accept-edits", "plan", "auto" }
-
 ---@alias chimera.Action fun(text: string, lines?: [integer, integer])
 
 ---The subcommands that take no argument.
@@ -39,7 +37,7 @@ function with_text.ask(prompt, lines)
   if prompt == "" then
     chat.focus(lines)
   else
-    chat.ask(prompt, chat.context(lines))
+    chat.ask({ prompt = prompt, context = { chat.context(lines) } })
   end
 end
 
@@ -51,7 +49,7 @@ function with_text.edit(instruction, lines)
   ---@param text? string
   local function send(text)
     if text and text ~= "" then
-      chat.ask("Edit the selected lines: " .. text, context)
+      chat.ask({ prompt = "Edit the selected lines: " .. text, context = { context } })
     end
   end
   if instruction == "" then
@@ -66,13 +64,13 @@ function plain.fix(_, lines)
   local found = {}
   for _, item in ipairs(vim.diagnostic.get(0)) do
     if item.lnum < lines[2] and item.end_lnum + 1 >= lines[1] then
-      table.insert(found, ("- line %d: %s"):format(item.lnum + 1, item.message))
+      table.insert(found, { line = item.lnum, message = item.message })
     end
   end
   if #found == 0 then
     return ui.notify("There is no diagnostic here.", true)
   end
-  chat.ask("Fix this:\n" .. table.concat(found, "\n"), chat.context(lines))
+  chat.ask({ intent = "fix", diagnostics = found, context = { chat.context(lines) } })
 end
 
 function with_text.review(path)
@@ -100,12 +98,10 @@ function plain.stop()
   end
 end
 
-function plain.allow()
-  requests.allow(false)
-end
-
-function plain.always()
-  requests.allow(true)
+for _, option in ipairs({ "allow", "always" }) do
+  plain[option] = function()
+    requests.choose(option)
+  end
 end
 
 with_text.deny = requests.deny
@@ -161,11 +157,11 @@ function with_text.model(name)
   if name ~= "" then
     return session.configure("model", name)
   end
-  session.run("chimera.models", nil, function(names)
+  session.run("chimera.models", this_session(), function(names)
     if #names == 0 then
       return ui.notify("The provider lists no models. Use :Chimera model {name}.", true)
     end
-    vim.ui.select(names, { prompt = "Model" }, function(choice)
+    ui.pick("Model", names, tostring, function(choice)
       session.configure("model", choice)
     end)
   end)
@@ -175,13 +171,17 @@ function with_text.mode(name)
   if name ~= "" then
     return session.configure("mode", name)
   end
-  vim.ui.select(MODES, { prompt = "Mode" }, function(choice)
-    session.configure("mode", choice)
+  session.run("chimera.status", this_session(), function(status)
+    ui.pick("Mode", status.modes, function(mode)
+      return ("%s: %s"):format(mode.id, mode.description)
+    end, function(mode)
+      session.configure("mode", mode.id)
+    end)
   end)
 end
 
 function plain.status()
-  session.run("chimera.status", nil, function(status)
+  session.run("chimera.status", this_session(), function(status)
     session.set_status(status)
     if #status.problems > 0 then
       chat.fail(table.concat(status.problems, "\n"))
@@ -196,12 +196,10 @@ function plain.rules()
     if #rules == 0 then
       return ui.notify("No rule is remembered for this project.")
     end
-    vim.ui.select(rules, { prompt = "Forget a rule" }, function(rule)
-      if rule then
-        session.run("chimera.rules.forget", { rule = rule }, function()
-          ui.notify("Forgot " .. rule)
-        end)
-      end
+    ui.pick("Forget a rule", rules, tostring, function(rule)
+      session.run("chimera.rules.forget", { rule = rule }, function()
+        ui.notify("Forgot " .. rule)
+      end)
     end)
   end)
 end
@@ -302,7 +300,9 @@ function M.complete(lead, line)
     return vim.fn.getcompletion(lead, name == "review" and "file" or "dir")
   end
   local words = not name and vim.list_extend(vim.tbl_keys(plain), vim.tbl_keys(with_text))
-    or name == "mode" and MODES
+    or name == "mode" and vim.tbl_map(function(mode)
+      return mode.id
+    end, state.status.modes or {})
     or name == "answer" and state.requests[1] and state.requests[1].choices
     or {}
   words = vim.tbl_filter(function(word)

@@ -7,6 +7,14 @@ local transcript = require("chimera._transcript")
 local ui = require("chimera._ui")
 local M = {}
 
+local REDRAWN_EVENTS = 6000
+local ENDINGS = {
+  completed = "Done. :Chimera shows the answer.",
+  cancelled = "Stopped.",
+  failed = "The turn failed.",
+  limit = "The turn reached a limit.",
+}
+
 ---For every session.
 ---@type table<string, fun(event: any)>
 local any = {}
@@ -22,19 +30,23 @@ function any.requestResolved(event)
   requests.remove(event.requestId)
 end
 
-function any.notice(event)
-  chat.tell(event.text, event.level)
-end
-
 function any.turnBegin(event)
   state.turns[event.sessionId] = event.turnId
   state.changed()
 end
 
 function any.turnEnd(event)
+  if event.sessionId == state.session and not chat.is_visible() then
+    local failed = event.status == "failed" or event.status == "limit"
+    ui.notify(event.error or ENDINGS[event.status], failed)
+  end
   state.turns[event.sessionId] = nil
   state.changed()
   state.emit("ChimeraTurnEnd", event)
+end
+
+function shown.notice(event)
+  chat.tell(event.text, event.level)
 end
 
 function shown.turnBegin(event)
@@ -86,12 +98,9 @@ end
 function shown.turnEnd(event)
   state.queued = 0
   transcript.cancel_tools()
-  if event.status == "cancelled" then
-    chat.tell("Stopped.")
-  elseif event.status ~= "completed" then
-    chat.tell(event.error or "The turn reached a limit.", "error")
-  elseif not chat.is_visible() then
-    ui.notify("Done. :Chimera shows the answer.")
+  if event.status ~= "completed" then
+    local level = event.status == "cancelled" and "info" or "error"
+    transcript.notice(event.error or ENDINGS[event.status], level)
   end
 end
 
@@ -102,7 +111,7 @@ function M.receive(name, event)
   if name == "turnBegin" and not state.session and event.sessionId == state.status.sessionId then
     state.session = event.sessionId
   end
-  if shown[name] and event.sessionId == state.session then
+  if shown[name] and (event.sessionId == state.session or name == "notice") then
     shown[name](event)
   end
   if any[name] then
@@ -110,10 +119,18 @@ function M.receive(name, event)
   end
 end
 
----@param on_ready function
-function M.connected(on_ready)
-  state.died = false
-  session.restore(on_ready)
+---Draws a stored conversation.
+---@param events { type: string }[]
+function M.replay(events)
+  local skipped = math.max(0, #events - REDRAWN_EVENTS)
+  if skipped > 0 then
+    transcript.notice("The start of this session is not shown.")
+  end
+  for _, event in ipairs(vim.list_slice(events, skipped + 1)) do
+    if shown[event.type] then
+      shown[event.type](event)
+    end
+  end
 end
 
 ---@param reason string

@@ -57,10 +57,10 @@ local function describe_approval(request, add)
     end
   end
   add("\n" .. (request.reason or ""), "ChimeraMuted")
-  if #(request.rules or {}) > 0 then
-    add("Always allows: " .. table.concat(request.rules, ", "), "ChimeraMuted")
+  for number, option in ipairs(request.options) do
+    add(("%d. %s. %s"):format(number, option.title, option.detail or ""))
   end
-  add(":Chimera allow | always | deny {reason}" .. (changes[1] and " | diff" or ""), "ChimeraMuted")
+  add(":Chimera answer {number} | deny {reason}", "ChimeraMuted")
 end
 
 ---@param request chimera.Request

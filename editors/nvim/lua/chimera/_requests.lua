@@ -39,12 +39,7 @@ end
 
 ---@param request chimera.Request
 function M.add(request)
-  -- One that holds up a turn goes before those that do not.
-  local position = #state.requests + 1
-  while position > 1 and state.requests[position - 1].kind == "trust" do
-    position = position - 1
-  end
-  table.insert(state.requests, position, request)
+  table.insert(state.requests, request.position + 1, request)
   update()
   state.emit("ChimeraRequest", request)
 end
@@ -74,35 +69,35 @@ local function respond(response)
 end
 
 ---The request that an answer is meant for, or nil after saying why there is none.
----@param question boolean
+---@param approval? boolean Whether only an approval will do.
 ---@return chimera.Request?
-local function target(question)
+local function target(approval)
   local request = state.requests[1]
   if not request then
     ui.notify("Nothing is waiting for an answer.")
   elseif unseen or not panel.is_visible() then
     panel.update()
     ui.notify("This request is new. Read it, then answer again.", true)
-  elseif question and not request.question then
-    ui.notify("This is an approval: use :Chimera allow or :Chimera deny.", true)
-  elseif request.question and not question then
+  elseif approval and request.question then
     ui.notify("This is a question: use :Chimera answer.", true)
   else
     return request
   end
 end
 
----@param remember boolean
-function M.allow(remember)
-  local request = target(false)
+---@param option string The id of one of the approval's options.
+function M.choose(option)
+  local request = target(true)
   if not request then
     return
   end
   local hunks = diff.accepted(request)
-  if hunks and #hunks == 0 then
+  if hunks and #hunks == 0 and option ~= "deny" then
     return ui.notify("Every hunk is rejected. Accept one with x, or use :Chimera deny.", true)
   end
-  respond({ requestId = request.requestId, approved = true, remember = remember, hunks = hunks })
+  -- Where there is nothing to remember, "always" counts once.
+  option = option == "always" and #request.rules == 0 and "allow" or option
+  respond({ requestId = request.requestId, option = option, hunks = hunks })
 end
 
 ---@param reason string
@@ -111,17 +106,23 @@ function M.deny(reason)
   if first and first.question then
     return respond({ requestId = first.requestId, answer = "" })
   end
-  local request = target(false)
+  local request = target(true)
   if request then
-    respond({ requestId = request.requestId, approved = false, reason = reason })
+    respond({ requestId = request.requestId, option = "deny", reason = reason })
   end
 end
 
 ---@param text string A choice, its number, or free text. Empty to pick from a list.
 function M.answer(text)
-  local request = target(true)
+  local request = target()
   if not request then
     return
+  elseif request.options then
+    local option = request.options[tonumber(text)]
+    if option then
+      return M.choose(option.id)
+    end
+    return ui.notify("This is an approval: give the number of one of its options.", true)
   end
   ---@param answer? string
   local function send(answer)
@@ -135,7 +136,7 @@ function M.answer(text)
       vim.list_contains(choices, text) and text or choices[tonumber(text:match("^%d+$"))] or text
     )
   elseif choices[1] then
-    vim.ui.select(choices, { prompt = ui.one_line(request.question, 70) }, send)
+    ui.pick(request.question, choices, tostring, send)
   else
     vim.ui.input({ prompt = "Answer: " }, send)
   end

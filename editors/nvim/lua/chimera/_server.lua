@@ -6,7 +6,8 @@ local M = {}
 
 ---@class chimera.Connection
 ---@field client? vim.lsp.Client
----@field backlog? function[] What waits for the server to be ready.
+---@field backlog function[] What waits to be sent.
+---@field held boolean Whether the backlog must wait, for the server to start or a sequence to end.
 ---@field unanswered table<function, true>
 
 ---@type chimera.Connection?
@@ -154,18 +155,55 @@ local function settings()
   return next(given) and given or vim.empty_dict()
 end
 
----The commands that waited for a new server go once the client knows its status.
 ---@param connection chimera.Connection
-local function catch_up(connection)
-  local backlog = connection.backlog or {}
-  connection.backlog = nil
-  require("chimera._events").connected(function()
-    connection.backlog = nil
-    for _, send in ipairs(current == connection and backlog or {}) do
-      send()
+local function drain(connection)
+  while current == connection and not connection.held and connection.backlog[1] do
+    table.remove(connection.backlog, 1)()
+  end
+end
+
+---@param connection chimera.Connection
+---@param command string
+---@param argument any
+---@param callback chimera.Callback
+---@return function send
+local function prepare(connection, command, argument, callback)
+  local function finish(err, result)
+    if connection.unanswered[finish] then
+      connection.unanswered[finish] = nil
+      callback(err, result)
     end
+  end
+  connection.unanswered[finish] = true
+  if type(argument) == "table" and next(argument) == nil then
+    argument = vim.empty_dict()
+  end
+  return function()
+    -- A request that names no buffer first sends the pending changes of all of them.
+    local params = { command = command, arguments = { argument } }
+    connection.client:request("workspace/executeCommand", params, function(err, result)
+      finish(err and err.message, without_nulls(result))
+    end)
+  end
+end
+
+---@param connection chimera.Connection
+---@param work fun(call: chimera.Call)
+local function run_sequence(connection, work)
+  connection.held = true
+  local resume
+  resume = coroutine.wrap(function()
+    work(function(command, argument)
+      if current ~= connection then
+        return "The server has stopped."
+      end
+      prepare(connection, command, argument, resume)()
+      return coroutine.yield()
+    end)
+    connection.held = false
+    drain(connection)
   end)
-  connection.backlog = backlog
+  resume()
 end
 
 ---Starts the server unless it runs.
@@ -182,7 +220,7 @@ function M.start()
   ever_started = true
   M.root = M.root and vim.fn.isdirectory(M.root) == 1 and M.root or find_root()
   ---@type chimera.Connection
-  local connection = { backlog = {}, unanswered = {} }
+  local connection = { backlog = {}, held = true, unanswered = {} }
   local id = vim.lsp.start({
     name = "chimera",
     root_dir = M.root,
@@ -195,8 +233,7 @@ function M.start()
     commands = {
       -- A code action's answer belongs in the chat.
       ["chimera.run"] = function(command)
-        local argument = assert(command.arguments)[1] --[[@as table]]
-        require("chimera._chat").ask(argument.prompt, (argument.context or {})[1])
+        require("chimera._chat").ask(assert(command.arguments)[1] --[[@as table]])
       end,
     },
     before_init = function(params)
@@ -210,7 +247,7 @@ function M.start()
     end,
     on_init = vim.schedule_wrap(function()
       if current == connection then
-        catch_up(connection)
+        run_sequence(connection, require("chimera._session").restore)
       end
     end),
   }, {
@@ -264,32 +301,27 @@ end
 ---@param callback chimera.Callback
 function M.execute(command, argument, callback)
   local problem = M.start()
-  local connection = current
-  if not connection then
+  if not current then
     return callback(problem)
   end
-  local function finish(err, result)
-    if connection.unanswered[finish] then
-      connection.unanswered[finish] = nil
-      callback(err, result)
-    end
-  end
-  connection.unanswered[finish] = true
-  if type(argument) == "table" and next(argument) == nil then
-    argument = vim.empty_dict()
-  end
-  local function send()
-    -- A request that names no buffer first sends the pending changes of all of them.
-    local params = { command = command, arguments = { argument } }
-    connection.client:request("workspace/executeCommand", params, function(err, result)
-      finish(err and err.message, without_nulls(result))
+  table.insert(current.backlog, prepare(current, command, argument, callback))
+  drain(current)
+end
+
+---Runs commands that depend on each other's results, with no other command between them.
+---@param work fun(call: chimera.Call)
+function M.in_sequence(work)
+  local problem = M.start()
+  local connection = current
+  if not connection then
+    return work(function()
+      return problem
     end)
   end
-  if connection.backlog then
-    table.insert(connection.backlog, send)
-  else
-    send()
-  end
+  table.insert(connection.backlog, function()
+    run_sequence(connection, work)
+  end)
+  drain(connection)
 end
 
 return M

@@ -6,9 +6,7 @@ local transcript = require("chimera._transcript")
 local ui = require("chimera._ui")
 local M = {}
 
-local REDRAWN_MESSAGES = 2000
-
----The model and mode that the user picked.
+---The model and mode that the user picked for the session in view.
 ---@type table<string, string>
 local picked = {}
 
@@ -38,26 +36,11 @@ end
 
 ---@param id? string
 function M.switch(id)
+  picked = id == state.session and picked or {}
   state.session, state.todos, state.queued = id, {}, 0
   transcript.clear()
   chat.welcome()
   state.changed()
-end
-
----@param message table
-local function replay(message)
-  if message.role == "user" then
-    transcript.prompt(message.content)
-  elseif message.role == "assistant" then
-    transcript.stream("text", message.content or "")
-    for _, call in ipairs(message.toolCalls or {}) do
-      transcript.tool_begin(call.id, call.title or call.name)
-    end
-  elseif message.role == "tool" then
-    transcript.tool_end(message.toolCallId, message.isError and "error" or "ok", message.content)
-  else
-    transcript.notice(message.content)
-  end
 end
 
 ---@param id string
@@ -67,11 +50,7 @@ function M.resume(id)
     local had_focus = vim.startswith(vim.bo.filetype, "chimera")
     chat.close()
     M.switch(session.sessionId)
-    local skipped = math.max(0, #session.messages - REDRAWN_MESSAGES)
-    if skipped > 0 then
-      transcript.notice(("%d earlier messages are not shown."):format(skipped))
-    end
-    vim.iter(session.messages):skip(skipped):each(replay)
+    require("chimera._events").replay(session.events)
     state.todos = session.todos or {}
     transcript.todos(state.todos)
     if had_focus then
@@ -89,50 +68,56 @@ function M.pick(prompt, on_choice)
     if #sessions == 0 then
       return ui.notify("This project has no sessions yet.")
     end
-    vim.ui.select(sessions, {
-      prompt = prompt,
-      format_item = function(session)
-        return ("%s  %s"):format(session.updatedAt:sub(1, 10), ui.one_line(session.title or "", 60))
-      end,
-    }, function(session)
-      if session then
-        on_choice(session.sessionId)
-      end
+    ui.pick(prompt, sessions, function(session)
+      return ("%s  %s"):format(session.updatedAt:sub(1, 10), session.title)
+    end, function(session)
+      on_choice(session.sessionId)
     end)
   end)
+end
+
+---Gives the session in view the picked settings, and begins one if there is none.
+---@param call chimera.Call
+---@param settings table<string, string>
+---@return string? problem
+local function configure(call, settings)
+  state.session = state.session or (select(2, call("chimera.session.new")) or {}).sessionId
+  local argument = vim.tbl_extend("error", settings, { sessionId = state.session })
+  local err, status = call("chimera.configure", argument)
+  if status then
+    picked = vim.tbl_extend("force", picked, settings)
+    M.set_status(status)
+  end
+  return err
 end
 
 ---@param key "model"|"mode"
----@param value? string
+---@param value string
 function M.configure(key, value)
-  if value then
-    M.run("chimera.configure", { [key] = value }, function(status)
-      picked[key] = value
-      M.set_status(status)
-      ui.notify(("The %s is %s."):format(key, status[key]))
-    end)
-  end
+  server.in_sequence(function(call)
+    local err = configure(call, { [key] = value })
+    if err then
+      return chat.fail(err)
+    end
+    ui.notify(("This session's %s is %s."):format(key, state.status[key]))
+  end)
 end
 
 ---Gives a server that has just started what the one before it knew.
----@param on_ready function
-function M.restore(on_ready)
-  if next(picked) then
-    M.run("chimera.configure", picked)
+---@param call chimera.Call
+function M.restore(call)
+  local wanted = vim.deepcopy(picked)
+  state.died = false
+  if state.session and call("chimera.session.resume", { sessionId = state.session }) then
+    state.session = nil
   end
-  if state.session then
-    server.execute("chimera.session.resume", { sessionId = state.session }, function(err)
-      if err then
-        state.session = nil
-      end
-    end)
+  if next(wanted) then
+    configure(call, wanted)
   end
-  server.execute("chimera.status", nil, function(_, status)
-    if status then
-      M.set_status(status)
-    end
-    on_ready()
-  end)
+  local _, status = call("chimera.status")
+  if status then
+    M.set_status(status)
+  end
 end
 
 return M

@@ -6,6 +6,7 @@
 ---@field provider? string
 ---@field model? string
 ---@field mode? string
+---@field modes? { id: string, description: string }[]
 ---@field contextTokens? integer
 ---@field maxTokens? integer
 ---@field totalCost? number
@@ -31,6 +32,8 @@
 ---An approval, or with `question` a question.
 ---@class chimera.Request
 ---@field requestId string
+---@field position integer
+---@field options? { id: string, title: string, detail?: string }[]
 ---@field title? string
 ---@field reason? string
 ---@field toolName? string
@@ -46,6 +49,7 @@
 
 ---@class chimera.Response
 ---@field requestId string
+---@field option? string
 ---@field approved? boolean
 ---@field reason? string
 ---@field remember? boolean
@@ -60,4 +64,5 @@
 ---@field text string
 ---@field status "pending"|"in_progress"|"completed"
 
+---@alias chimera.Call fun(command: string, argument?: table): string?, any
 ---@alias chimera.Callback fun(err: string?, result: any)

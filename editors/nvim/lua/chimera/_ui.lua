@@ -69,6 +69,24 @@ function M.notify(text, warn)
   vim.notify(line, warn and vim.log.levels.WARN or vim.log.levels.INFO)
 end
 
+---@generic T
+---@param prompt string
+---@param items T[]
+---@param describe fun(item: T): string
+---@param on_choice fun(item: T)
+function M.pick(prompt, items, describe, on_choice)
+  local function format_item(item)
+    return M.one_line(describe(item), 200)
+  end
+  vim.ui.select(
+    items,
+    { prompt = M.one_line(prompt, 70), format_item = format_item },
+    function(item)
+      return item and on_choice(item)
+    end
+  )
+end
+
 ---@param name string
 ---@param editable? boolean
 ---@return integer
