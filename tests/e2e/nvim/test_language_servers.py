@@ -15,7 +15,7 @@ def nvim(auto, project):
         vim.lsp.config("pylsp", { cmd = { cmd }, filetypes = { "python" }, root_dir = root })
         vim.lsp.enable("pylsp")
         -- pylsp reports after every change, so only a busy machine makes the wait longer.
-        require("chimera._language").patience_ms = 60000
+        require("chimera._server.language").patience_ms = 60000
         """,
         pylsp,
         str(project),

@@ -3,7 +3,7 @@ local chat = require("chimera._chat")
 local requests = require("chimera._requests")
 local session = require("chimera._session")
 local state = require("chimera._state")
-local transcript = require("chimera._transcript")
+local transcript = require("chimera._chat.transcript")
 local ui = require("chimera._ui")
 local M = {}
 

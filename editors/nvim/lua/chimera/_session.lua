@@ -2,7 +2,7 @@
 local chat = require("chimera._chat")
 local server = require("chimera._server")
 local state = require("chimera._state")
-local transcript = require("chimera._transcript")
+local transcript = require("chimera._chat.transcript")
 local ui = require("chimera._ui")
 local M = {}
 

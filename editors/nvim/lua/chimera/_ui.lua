@@ -82,7 +82,9 @@ function M.pick(prompt, items, describe, on_choice)
     items,
     { prompt = M.one_line(prompt, 70), format_item = format_item },
     function(item)
-      return item and on_choice(item)
+      if item then
+        on_choice(item)
+      end
     end
   )
 end

@@ -1,6 +1,6 @@
 -- Starts the one server, keeps every file buffer attached to it, and runs its commands.
 local api = vim.api
-local buffers = require("chimera._buffers")
+local buffers = require("chimera._server.buffers")
 local config = require("chimera._config")
 local M = {}
 
@@ -121,7 +121,7 @@ end
 
 ---@return table<string, lsp.Handler>
 local function handlers()
-  local language = require("chimera._language")
+  local language = require("chimera._server.language")
   local all = {
     ["textDocument/publishDiagnostics"] = language.publish_own,
     ["window/showMessage"] = function(_, params)

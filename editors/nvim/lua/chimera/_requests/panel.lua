@@ -1,9 +1,9 @@
 -- The window that shows the oldest open request until it is answered. It never takes the cursor.
 local api = vim.api
-local diff = require("chimera._diff")
-local input = require("chimera._input")
+local diff = require("chimera._requests.diff")
+local input = require("chimera._chat.input")
 local state = require("chimera._state")
-local transcript = require("chimera._transcript")
+local transcript = require("chimera._chat.transcript")
 local ui = require("chimera._ui")
 local M = {}
 
@@ -142,7 +142,7 @@ local function show(request)
   local chat = ui.window(transcript.buf)
   win = win
     or ui.split(shown, { win = chat or -1, split = "below", height = 2 }, {
-      winbar = "%{%v:lua.require'chimera._panel'.bar()%}",
+      winbar = "%{%v:lua.require'chimera._requests.panel'.bar()%}",
       winfixheight = true,
       linebreak = request.question ~= nil,
     })

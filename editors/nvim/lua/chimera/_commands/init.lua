@@ -82,7 +82,11 @@ function with_text.review(path)
     or path ~= "" and vim.uri_from_fname(vim.fs.abspath(vim.fs.normalize(path)))
     or nil
   ui.notify("Reviewing…")
-  session.run("chimera.review", { uri = uri, wait = true }, require("chimera._review").show)
+  session.run(
+    "chimera.review",
+    { uri = uri, wait = true },
+    require("chimera._commands.review").show
+  )
 end
 
 function plain.dismiss()

@@ -1,9 +1,9 @@
 -- The queue of approvals and questions, and the user's answers to the oldest.
 local api = vim.api
 local chat = require("chimera._chat")
-local diff = require("chimera._diff")
-local input = require("chimera._input")
-local panel = require("chimera._panel")
+local diff = require("chimera._requests.diff")
+local input = require("chimera._chat.input")
+local panel = require("chimera._requests.panel")
 local server = require("chimera._server")
 local state = require("chimera._state")
 local ui = require("chimera._ui")

@@ -1,11 +1,11 @@
 -- The sidebar: the transcript above the prompt, and sending from there.
 local api = vim.api
-local buffers = require("chimera._buffers")
+local buffers = require("chimera._server.buffers")
 local config = require("chimera._config")
-local input = require("chimera._input")
+local input = require("chimera._chat.input")
 local server = require("chimera._server")
 local state = require("chimera._state")
-local transcript = require("chimera._transcript")
+local transcript = require("chimera._chat.transcript")
 local ui = require("chimera._ui")
 local M = {}
 
@@ -107,7 +107,7 @@ function M.close()
   if api.nvim_get_current_buf() == input.buf then
     vim.cmd.stopinsert()
   end
-  require("chimera._panel").move()
+  require("chimera._requests.panel").move()
   ui.close(input.buf)
   ui.close(transcript.buf)
 end
