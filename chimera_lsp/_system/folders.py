@@ -55,10 +55,10 @@ def write_private(path: Path, text: str) -> None:
         Path(temporary).unlink(missing_ok=True)
 
 
-def stamp(path: Path) -> tuple[int, ...] | None:
+def stamp(path: str | Path) -> tuple[int, ...] | None:
     """Changes whenever the file does."""
     try:
-        status = path.stat()
+        status = os.stat(path)
     except OSError:
         return None
     return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino

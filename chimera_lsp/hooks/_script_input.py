@@ -48,11 +48,10 @@ class Dialect:
         if hook_input.event is not HookEvent.PRE_TOOL_USE:
             return []
         # Whoever guards "Edit|Write" had no name for a deletion.
-        return [
-            call
-            for call in stand_ins(hook_input)
-            if call.tool_name in FILE_TOOLS and CLAUDE_TOOL_NAMES[call.tool_name] in self.names
-        ]
+        if is_moving_away(hook_input) or not {"Edit", "Write"}.isdisjoint(self.names):
+            edits = (call for call in stand_ins(hook_input) if call.tool_name in FILE_TOOLS)
+            return [*filter(self._matches, edits)][:1]
+        return []
 
     def _matches(self, hook_input: HookInput) -> bool:
         if tool := hook_input.tool_name:
@@ -105,6 +104,11 @@ class Dialect:
         if updated["file_path"] != sent.get("tool_input", {}).get("file_path"):
             ours["path"] = updated["file_path"]
         return replace(output, updated_input=ours)
+
+
+def is_moving_away(hook_input: HookInput) -> bool:
+    """Whether it is the half of a move that takes a file from under a guard on its edits."""
+    return hook_input.tool_name == "delete_file" and "part_of" in hook_input.data
 
 
 def stand_ins(hook_input: HookInput) -> list[HookInput]:

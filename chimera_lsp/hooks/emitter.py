@@ -10,6 +10,7 @@ from typing import Any
 
 from chimera_lsp._system.secrets import redact
 from chimera_lsp._system.threads import run_sync
+from chimera_lsp.hooks._script_input import FILE_TOOLS, is_moving_away, stand_ins
 from chimera_lsp.hooks._subscription import (
     DECISIONS,
     Callback,
@@ -102,9 +103,12 @@ async def run_hooks(
     merged = HookOutput()
     tool_input = fields.get("tool_input")
     for subscription in hooks:
-        if not matches_pattern(fields.get("tool_name"), subscription.matcher):
+        if matches_pattern(fields.get("tool_name"), subscription.matcher):
+            output = await _answer(subscription, _input(event, fields, tool_input))
+        elif "part_of" in fields:
+            output = await _as_an_edit(subscription, _input(event, fields, tool_input))
+        else:
             continue
-        output = await _answer(subscription, _input(event, fields, tool_input))
         if output is None:
             continue
         if output.updated_input:
@@ -127,6 +131,16 @@ def _input(event: HookEvent, fields: dict[str, Any], tool_input: object) -> Hook
     rest = {name: value for name, value in fields.items() if name not in _INPUT_FIELDS}
     known |= {"tool_input": deepcopy(tool_input), "data": {**fields.get("data", {}), **rest}}
     return HookInput(event, **known)
+
+
+async def _as_an_edit(subscription: Subscription, hook_input: HookInput) -> HookOutput | None:
+    if hook_input.event is HookEvent.PRE_TOOL_USE and is_moving_away(hook_input):
+        for call in stand_ins(hook_input):
+            if call.tool_name in FILE_TOOLS and matches_pattern(
+                call.tool_name, subscription.matcher
+            ):
+                return await _answer(subscription, call)
+    return None
 
 
 async def _answer(subscription: Subscription, hook_input: HookInput) -> HookOutput | None:

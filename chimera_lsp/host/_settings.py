@@ -5,7 +5,7 @@ from typing import Any
 
 from chimera_lsp._values.errors import ArgumentError
 from chimera_lsp.host.projects._assembly import checked
-from chimera_lsp.settings._layers import Layer, layer_from_values, merge
+from chimera_lsp.settings._layers import Layer, layer_from_values, left_behind, merge
 from chimera_lsp.settings._schema import PROVIDER_KEYS, SESSION_KEYS, Settings
 
 LIVE_CHOICES = "chimera.configure"
@@ -19,7 +19,13 @@ class Choices:
         self.layer = _layer(LIVE_CHOICES, None)
 
     def change(self, values: Mapping[str, Any]) -> None:
-        layer = _layer(LIVE_CHOICES, changed := self._values | dict(values))
+        dropped = left_behind(self.layer.settings, _layer(LIVE_CHOICES, values).settings)
+        if self.layer.settings.provider and not values.get("provider", True):
+            dropped = PROVIDER_KEYS
+        if "model" in values and values["model"] != self._values.get("model"):
+            dropped = (*dropped, "price")
+        changed = self._values | dict.fromkeys(dropped) | dict(values)
+        layer = _layer(LIVE_CHOICES, changed)
         if layer.problems:
             raise ArgumentError(" ".join(problem.message for problem in layer.problems))
         self._values, self.layer = changed, layer
@@ -61,8 +67,8 @@ class OwnSettings:
                 f"'{shared[0]}' cannot differ between sessions. Leave out 'sessionId' to set it."
             )
         provider = values.get("provider", earlier := self._choices.layer.settings.provider)
-        left_behind = dict.fromkeys(PROVIDER_KEYS if provider != earlier else ())
-        self._choices.change(left_behind | dict(values))
+        dropped = dict.fromkeys(PROVIDER_KEYS if provider != earlier else ())
+        self._choices.change(dropped | dict(values))
 
     def give_way(self, keys: Collection[str]) -> None:
         """These keys have been changed for every session."""

@@ -17,6 +17,7 @@ from chimera_lsp.plugins._errors import ForbiddenError, PluginError, UnknownPlug
 from chimera_lsp.plugins._overrides import PROVIDERS, auth_overrides
 from chimera_lsp.plugins._plugin import BasePlugin
 from chimera_lsp.plugins._registry import Claim, Offers, PluginRegistry
+from chimera_lsp.plugins._snapshot import Copies
 from chimera_lsp.plugins._sources import Source, discover_sources, source_of
 from chimera_lsp.plugins._version import Attempt, Version
 from chimera_lsp.tools._tool import Tool
@@ -136,10 +137,10 @@ class Loader:
         self.attempts = {**self.attempts, source: attempt}
         return attempt
 
-    def load_source(self, source: Source) -> Slot:
+    def load_source(self, source: Source, copies: Copies | None = None) -> Slot:
         self.unloaded.pop(source, None)
         with self._begin(source) as attempt:
-            return self._start(source, attempt.build(source.attribute, self._vet))
+            return self._start(source, attempt.build(source.attribute, self._vet, copies=copies))
 
     def _start(self, source: Source | None, version: Version) -> Slot:
         try:

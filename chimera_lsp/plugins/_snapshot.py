@@ -5,11 +5,13 @@ import os
 import stat
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from types import CodeType
 
 Stamps = dict[Path, tuple[int, ...]]
+Copies = Mapping[Path, bytes]
+"""Trusted contents, which stand in for what is on disk."""
 Vet = Callable[[Path, bytes], None]
 """Raises unless a file with this content may run."""
 
@@ -39,6 +41,16 @@ def _stamps_under(entry: Path) -> Stamps:
     return {path: stamp for path, stamp in stamps if stamp and stat.S_ISREG(stamp[-1])}
 
 
+def _copied(entry: Path, copies: Copies) -> Stamps:
+    """No file on disk has these stamps, so the copy gives way once the disk may be read."""
+    inside = (path for path in copies if path.suffix == ".py" and path.is_relative_to(entry))
+    return {
+        path: ()
+        for path in inside
+        if all(map(str.isidentifier, path.relative_to(entry).parent.parts)) and path.name[0] != "."
+    }
+
+
 def module_name(entry: Path) -> str:
     return entry.name.removesuffix(".py").replace(".", "_")
 
@@ -54,24 +66,29 @@ class Snapshot:
         self.entry = entry
         self.main_file = entry if entry.suffix == ".py" else entry / "__init__.py"
         self.files: set[Path] = set()
+        self.texts: list[bytes] = []
         self.modules: dict[str, tuple[Path, CodeType]] = {}
         """By dotted name, counted from the folder that holds the entry."""
         self._helper_suffixes = helper_suffixes
         self._stamps: dict[Path, Stamps] = {}
 
-    def read(self, vet: Vet) -> None:
+    def read(self, vet: Vet, copies: Copies | None = None) -> None:
         """Compile every file. What was read before a failure is still watched."""
         waiting = [self.entry]
         while waiting:
             entry = waiting.pop()
             if entry in self._stamps:
                 continue
-            stamps = _settled_stamps(entry)
+            stamps = _settled_stamps(entry) if copies is None else _copied(entry, copies)
             # Replaced whole, because `is_stale` may be reading it on another thread.
             self._stamps = {**self._stamps, entry: stamps}
             self.files.update(stamps)
             for path in sorted(stamps):
-                vet(path, content := path.read_bytes())
+                if copies is None:
+                    vet(path, content := path.read_bytes())
+                else:
+                    content = copies[path]
+                self.texts.append(content)
                 for name in self._compile(entry, path, content) - _NEVER_HELPERS:
                     waiting += [entry.with_name(name + end) for end in self._helper_suffixes]
 

@@ -6,7 +6,7 @@ import importlib.util
 import inspect
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -14,7 +14,7 @@ from types import ModuleType
 from chimera_lsp._values.errors import ChimeraError
 from chimera_lsp.plugins._importer import Modules, PrivateModules
 from chimera_lsp.plugins._plugin import BasePlugin
-from chimera_lsp.plugins._snapshot import Snapshot, module_name, stamp_of
+from chimera_lsp.plugins._snapshot import Copies, Snapshot, module_name, stamp_of
 
 ENTRY_POINT_GROUP = "chimera_lsp.plugins"
 
@@ -31,6 +31,10 @@ class Source:
     attribute: str | None = None
     entry: Path | None = None
     """A file or package to import privately. Without it, `module` is an installed one."""
+
+    @property
+    def place(self) -> str:
+        return str(self.entry or self.module)
 
     def locate(self) -> tuple[Snapshot, str]:
         """An unread snapshot, and the namespace package that it sits in, if any."""
@@ -61,13 +65,25 @@ def discover_sources(folders: Sequence[Path]) -> list[Source]:
 
 def sources_in(folder: Path) -> list[Source]:
     try:
-        entries = [folder / name for name in sorted(os.listdir(folder)) if name[0] not in "._"]
+        return _sources_among(folder, os.listdir(folder), os.path.isfile)
     except OSError:
         return []
+
+
+def sources_copied(folder: Path, copies: Copies) -> list[Source]:
+    inside = (path for path in copies if path.suffix == ".py" and path.is_relative_to(folder))
+    names = {path.relative_to(folder).parts[0] for path in inside}
+    return _sources_among(folder, names, copies.__contains__)
+
+
+def _sources_among(
+    folder: Path, names: Iterable[str], is_file: Callable[[Path], bool]
+) -> list[Source]:
+    entries = [folder / name for name in sorted(names) if name[0] not in "._"]
     return [
         Source(entry.name.removesuffix(".py"), module_name(entry), entry=entry)
         for entry in entries
-        if os.path.isfile(entry if entry.suffix == ".py" else entry / "__init__.py")
+        if is_file(entry if entry.suffix == ".py" else entry / "__init__.py")
     ]
 
 

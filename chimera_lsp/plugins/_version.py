@@ -6,7 +6,7 @@ from typing import Self
 from chimera_lsp.plugins._errors import NameTakenError, PluginError, Supervisor
 from chimera_lsp.plugins._importer import Modules
 from chimera_lsp.plugins._plugin import BasePlugin
-from chimera_lsp.plugins._snapshot import Snapshot, Vet
+from chimera_lsp.plugins._snapshot import Copies, Snapshot, Vet
 from chimera_lsp.plugins._sources import Source, file_of, instantiate
 
 
@@ -70,16 +70,22 @@ class Attempt:
         if isinstance(error, PluginError):
             self.error = error
 
+    @property
+    def texts(self) -> list[bytes]:
+        return self._snapshot.texts if self._snapshot else []
+
     def is_stale(self) -> bool:
         return self._snapshot is not None and self._snapshot.is_stale()
 
-    def build(self, attribute: str | None, vet: Vet, *, afresh: bool = False) -> Version:
+    def build(
+        self, attribute: str | None, vet: Vet, *, afresh: bool = False, copies: Copies | None = None
+    ) -> Version:
         """Compile the source, import it and make an instance. No running plugin is touched."""
         source = self._source
         snapshot, parent = Supervisor(source.name, None, ()).call("import", source.locate)
         self._snapshot = snapshot
         supervisor = Supervisor(source.name, snapshot.main_file, snapshot.files)
-        supervisor.call("compile", snapshot.read, vet)
+        supervisor.call("compile", snapshot.read, vet, copies)
         modules = source.modules(snapshot, parent)
 
         def make() -> Version:

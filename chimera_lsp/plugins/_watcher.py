@@ -2,39 +2,62 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from time import sleep
 
 from chimera_lsp.plugins._errors import ForbiddenError, NameTakenError, PluginError
+from chimera_lsp.plugins._guards import reads_like_a_guard, remember, was_a_guard
 from chimera_lsp.plugins._loader import Loader, Slot
-from chimera_lsp.plugins._sources import NoPluginError, Source, discover_sources
+from chimera_lsp.plugins._sources import NoPluginError, Source, discover_sources, sources_copied
 from chimera_lsp.plugins._version import Attempt
 
 # Some editors save by moving the file away and writing a new one.
 _SAVE_SECONDS = 0.2
 
 
+@dataclass(frozen=True)
+class Failure:
+    name: str
+    place: str
+    error: PluginError
+    still_runs: bool = False
+    leaves_a_gap: bool = False
+    """Whether a required hook is missing for it."""
+
+
 class PluginWatcher:
-    """Plugins from a `frozen` folder run on as they are, and nothing more is read from it."""
+    """Plugins from a `frozen` folder run as they were trusted, and nothing is read from it."""
 
     def __init__(self, loader: Loader) -> None:
         self._loader = loader
         self._synced: object = None
         self._known: set[Source] = set()
         self._known_folders: set[Path] = set()
-        self._unload_errors: dict[str, PluginError] = {}
+        self._unload_failures: list[Failure] = []
+
+    @property
+    def failures(self) -> list[Failure]:
+        loader = self._loader
+        names = {slot.source: slot.version.name for slot in loader.slots}
+        failures = list(self._unload_failures)
+        for source, attempt in loader.attempts.items():
+            if (error := attempt.error) is None:
+                continue
+            runs = source in names
+            gap = not runs and (was_a_guard(source) or reads_like_a_guard(attempt.texts))
+            is_helper = isinstance(error.__cause__, NoPluginError) and source.entry
+            if runs or not is_helper or was_a_guard(source):
+                name = names.get(source, source.name)
+                failures.append(Failure(name, source.place, error, runs, gap))
+        return failures
 
     @property
     def errors(self) -> dict[str, PluginError]:
         """What is wrong now, by the name of the plugin or, if it is not loaded, of its file."""
-        names = {slot.source: slot.version.name for slot in self._loader.slots}
-        errors = dict(self._unload_errors)
-        for source, attempt in self._loader.attempts.items():
-            error = attempt.error
-            is_helper = error and isinstance(error.__cause__, NoPluginError) and source.entry
-            if error and (source in names or not is_helper):
-                name = names.get(source, source.name)
-                errors[str(source.entry or source.module) if name in errors else name] = error
+        errors: dict[str, PluginError] = {}
+        for each in self.failures:
+            errors[each.place if each.name in errors else each.name] = each.error
         return errors
 
     def changed(self, folders: Sequence[Path], frozen: Sequence[Path] = ()) -> bool:
@@ -64,10 +87,16 @@ class PluginWatcher:
             closed = self._known_folders.difference(active)
             loader.trusted = {**(trusted or {}), **{folder: {} for folder in closed}}
             sources = discover_sources(active)
-            if any(_is_in(slot.source, active) for slot in self._gone(sources, frozen)):
+            copied = {
+                source: copies
+                for folder, copies in (trusted or {}).items()
+                if folder in folders
+                for source in sources_copied(folder, copies)
+            }
+            if any(_is_in(each.source, active) for each in self._gone([*sources, *copied], frozen)):
                 sleep(_SAVE_SECONDS)
                 sources = discover_sources(active)
-            self._drop_all_but(sources, frozen)
+            self._drop_all_but([*sources, *copied], frozen)
             self._known.update(sources)
             for source in sources:
                 attempt = loader.attempts.get(source)
@@ -77,7 +106,25 @@ class PluginWatcher:
             for source in sources:
                 if (attempt := loader.attempts.get(source)) and _wants_a_taken_name(attempt):
                     self._update(source)
+            for source, copies in copied.items():
+                self._fall_back(source, copies)
+            for slot in loader.slots:
+                if slot.source:
+                    remember(slot.source, any(hook.required for hook in slot.offers.hooks))
             self._synced = (tuple(folders), tuple(frozen), sources, loader.revision)
+
+    def _fall_back(self, source: Source, copies: Mapping[Path, bytes]) -> None:
+        """Load the trusted copy of a plugin whose files are gone or may not be read."""
+        loader = self._loader
+        attempt = loader.attempts.get(source)
+        cause = attempt.error.__cause__ if attempt and attempt.error else None
+        is_held_back = isinstance(cause, ForbiddenError) or (
+            isinstance(cause, ModuleNotFoundError) and not _is_in(source, loader.folders)
+        )
+        is_settled = source in loader.unloaded or any(s.source == source for s in loader.slots)
+        if not is_settled and (attempt is None or is_held_back):
+            with suppress(PluginError):
+                loader.load_source(source, copies)
 
     def _gone(self, sources: Sequence[Source], frozen: Sequence[Path]) -> list[Slot]:
         folders = self._known_folders
@@ -90,13 +137,12 @@ class PluginWatcher:
 
     def _drop_all_but(self, sources: Sequence[Source], frozen: Sequence[Path]) -> None:
         loader = self._loader
-        errors = {}
+        self._unload_failures = []
         for slot in self._gone(sources, frozen):
             try:
                 loader.unload_slot(slot)
             except PluginError as error:
-                errors[slot.version.name] = error
-        self._unload_errors = errors
+                self._unload_failures.append(Failure(slot.version.name, slot.id, error))
         kept = {*sources, *(slot.source for slot in loader.slots)}
         loader.attempts = {s: a for s, a in loader.attempts.items() if s in kept}
 

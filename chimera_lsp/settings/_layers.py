@@ -3,8 +3,9 @@
 import re
 import tomllib
 import typing
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,17 @@ from pydantic_core import ErrorDetails
 from chimera_lsp._system.folders import config_folder
 from chimera_lsp._values.errors import ChimeraError
 from chimera_lsp._values.validation import suggestion
-from chimera_lsp.settings._lines import Key, line_of
-from chimera_lsp.settings._schema import PROVIDER_KEYS, RuleSettings, Settings
+from chimera_lsp.settings._lines import Key, Lines
+from chimera_lsp.settings._schema import PROVIDER_KEYS, SERVICE_KEYS, RuleSettings, Settings
 
 CONFIG_FILE = "config.toml"
+
+_FILE_BYTES = 256 * 1024
+_MOST_PROBLEMS = 20
+# tomllib takes quadratic time and memory over the parts of one dotted key.
+_DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}""")
+_TOO_DEEP = "This is nested too deeply, or holds too long a number."
+_VENDORS_OF_MODELS = {"anthropic": r"claude-", "openai": r"gpt-\d|o\d"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,12 +49,17 @@ class Layer:
     settings: Settings = field(default_factory=Settings)
     problems: tuple[Problem, ...] = ()
     text: str = ""
+    is_foreign: bool = False
+    """Whether it was written for Claude Code."""
+    notes: tuple[str, ...] = ()
+    """What it asks for that cannot be honoured."""
 
     def with_problems(self, found: Iterable[tuple[Key, str]]) -> "Layer":
-        problems = tuple(
-            Problem(self.source, message, line_of(self.text, key)) for key, message in found
-        )
-        return replace(self, settings=Settings(), problems=problems) if problems else self
+        if not (first := list(islice(found, _MOST_PROBLEMS))):
+            return self
+        lines = Lines(self.text)
+        problems = tuple(Problem(self.source, message, lines.of(key)) for key, message in first)
+        return replace(self, settings=Settings(), problems=problems)
 
 
 def layer_from_values(source: Path | str, values: object, text: str = "") -> Layer:
@@ -57,14 +70,24 @@ def layer_from_values(source: Path | str, values: object, text: str = "") -> Lay
     try:
         return Layer(source, Settings.model_validate(given), text=text)
     except ValidationError as error:
-        found = [(problem["loc"], _explain(problem)) for problem in error.errors()]
+        found = ((problem["loc"], _explain(problem)) for problem in error.errors())
         return Layer(source, text=text).with_problems(found)
 
 
+def oversized(path: Path, content: bytes) -> Problem | None:
+    if len(content) > _FILE_BYTES:
+        return Problem(path, f"This is over the limit of {_FILE_BYTES // 1024} KiB.")
+    return None
+
+
 def layer_from_toml(path: Path, content: bytes) -> Layer:
+    if problem := oversized(path, content):
+        return Layer(path, problems=(problem,))
     try:
         text = content.decode("utf-8-sig")
-        values = tomllib.loads(text)
+        if _DEEP_KEY.search(text):
+            return Layer(path, problems=(Problem(path, _TOO_DEEP),))
+        return layer_from_values(path, tomllib.loads(text), text)
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         return Layer(path, problems=(Problem(path, "This is not UTF-8. Save it as UTF-8.", line),))
@@ -72,13 +95,18 @@ def layer_from_toml(path: Path, content: bytes) -> Layer:
         position = re.search(r"at line (\d+)", str(error))
         line = int(position[1]) if position else text.rstrip().count("\n") + 1
         return Layer(path, problems=(Problem(path, f"This is not valid TOML: {error}.", line),))
-    return layer_from_values(path, values, text)
+    except (RecursionError, ValueError):
+        return Layer(path, problems=(Problem(path, _TOO_DEEP),))
 
 
 def user_layer() -> Layer:
-    path = config_folder() / CONFIG_FILE
+    return read_settings_file(config_folder() / CONFIG_FILE, layer_from_toml)
+
+
+def read_settings_file(path: Path, parse: Callable[[Path, bytes], Layer]) -> Layer:
     try:
-        return layer_from_toml(path, path.read_bytes())
+        with path.open("rb") as file:
+            return parse(path, file.read(_FILE_BYTES + 1))
     except FileNotFoundError:
         return Layer(path)
     except OSError as error:
@@ -97,19 +125,44 @@ def merge(layers: Iterable[Settings]) -> Settings:
     merged = Settings()
     for layer in layers:
         update: dict[str, Any] = {name: getattr(layer, name) for name in layer.model_fields_set}
-        if layer.provider and merged.provider and layer.provider != merged.provider:
-            # One provider's key must not follow a change of provider.
-            update = {key: getattr(Settings(), key) for key in PROVIDER_KEYS} | update
+        update = {key: getattr(Settings(), key) for key in left_behind(merged, layer)} | update
+        if layer.model and merged.model and layer.model != merged.model:
+            update = {"price": None} | update
         old, new = merged.permissions, layer.permissions
         update["permissions"] = RuleSettings(
             allow=new.allow if "allow" in new.model_fields_set else old.allow,
             ask=_union(old.ask, new.ask),
             deny=_union(old.deny, new.deny),
         )
-        update["hooks"] = _union(merged.hooks, layer.hooks)
+        for key in layer.model_fields_set & {"hooks", "sandbox_readable", "sandbox_writable"}:
+            update[key] = _union(getattr(merged, key), getattr(layer, key))
         update["mcp_servers"] = merged.mcp_servers | layer.mcp_servers
         merged = merged.model_copy(update=update)
     return merged
+
+
+def left_behind(old: Settings, new: Settings) -> tuple[str, ...]:
+    """The keys of `old` that were meant for another provider than the one that `new` leads to."""
+    was = _provider_meant(old)
+    chosen = {key: getattr(new, key) for key in ("provider", "base_url", "model")}
+    now = _provider_meant(old.model_copy(update={k: v for k, v in chosen.items() if v}))
+    if old.provider:
+        return PROVIDER_KEYS if was != now else ()
+    has_moved = new.provider and new.base_url and new.base_url != old.base_url
+    if not has_moved and (was == now or not (was or new.provider)):
+        return ()
+    # A model or an address may have been set for the provider that is named only now.
+    return (*SERVICE_KEYS, "base_url") if old.api_key_env and was != now else SERVICE_KEYS
+
+
+def _provider_meant(settings: Settings) -> str | None:
+    if settings.provider or settings.base_url:
+        return (settings.provider or "openai-compatible").casefold()
+    for name, pattern in _VENDORS_OF_MODELS.items():
+        if re.match(pattern, settings.model or ""):
+            return name
+    keys = {f"{name.upper()}_API_KEY": name for name in _VENDORS_OF_MODELS}
+    return keys.get(settings.api_key_env or "")
 
 
 def _union(first: list[Any], second: list[Any]) -> list[Any]:

@@ -23,6 +23,8 @@ def _sendable_headers(headers: dict[str, str]) -> dict[str, str]:
 def _sendable_json(values: dict[str, Any]) -> dict[str, Any]:
     try:
         json.dumps(values, allow_nan=False)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
     except (TypeError, ValueError):
         raise ValueError("JSON has no dates, times or infinite numbers") from None
     return values
@@ -100,18 +102,9 @@ class Settings(_Section):
     mcp_servers: dict[str, McpServerSettings] = {}
 
 
-PROVIDER_KEYS = (
-    "provider",
-    "model",
-    "base_url",
-    "api_key_env",
-    "context_window",
-    "effort",
-    "max_output_tokens",
-    "headers",
-    "extra_body",
-    "price",
-)
+SERVICE_KEYS = ("api_key_env", "effort", "max_output_tokens", "headers", "extra_body", "price")
+"""Those that are left behind even if the earlier provider was never named."""
+PROVIDER_KEYS = ("provider", "model", "base_url", "context_window", *SERVICE_KEYS)
 """Those that choose the model. None of them follows a change of provider."""
 SESSION_KEYS = frozenset({*PROVIDER_KEYS, "mode", "max_steps", "max_cost", "approval_timeout"})
 """Those in which one session can differ from the others."""

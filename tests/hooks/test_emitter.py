@@ -3,6 +3,7 @@ import contextlib
 import subprocess
 import sys
 import threading
+import time
 
 import anyio
 import pytest
@@ -255,3 +256,13 @@ def test_the_global_emitter_does_nothing_until_one_is_set():
     finally:
         set_global_emitter(None)
     assert get_global_emitter() is not emitter
+
+
+@pytest.mark.parametrize("required", [True, False])
+async def test_a_required_hook_that_blocks_the_loop_past_its_timeout_vetoes(required):
+    async def blocks(hook):
+        time.sleep(0.05)
+
+    emitter = HookEmitter()
+    emitter.on("PreToolUse", blocks, timeout=0.01, required=required)
+    assert (await emitter.emit("PreToolUse")).continue_execution is not required

@@ -178,7 +178,7 @@ def test_only_the_trusted_contents_of_a_folder_run(manager, watcher, folder):
     write(folder / "_words.py", "WORD = 'v1'")
     write(folder / "late.py", saying("late", "'late'"))
     watcher.sync([folder], trusted=trusted)
-    assert (manager.plugins, set(watcher.errors)) == ({}, {"p", "late"})
+    assert (said(manager), set(watcher.errors)) == ("v0", {"late"})
     trusted[folder][files[1]] = files[1].read_bytes()
     watcher.sync([folder], trusted=trusted)
     assert said(manager) == "v1"

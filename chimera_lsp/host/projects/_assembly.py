@@ -1,13 +1,17 @@
 """Turns settings into what a turn needs: a provider, tools, hooks and permissions."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
-from chimera_lsp._system import secrets
 from chimera_lsp.agent._run import Setup
+from chimera_lsp.hooks._claude import matcher_of
 from chimera_lsp.hooks._command import command_hook
-from chimera_lsp.hooks._subscription import parse_event
+from chimera_lsp.hooks._subscription import Subscription, parse_event
 from chimera_lsp.hooks.emitter import set_group
+from chimera_lsp.host._front import Front
+from chimera_lsp.host.claude._rules import condition_of
+from chimera_lsp.host.projects._folder_guards import FolderGuards
 from chimera_lsp.host.projects._providers import Providers
 from chimera_lsp.mcp._servers import McpServers
 from chimera_lsp.permissions._policy import Policy
@@ -17,10 +21,10 @@ from chimera_lsp.plugins._loader import Loader
 from chimera_lsp.providers.base import Provider
 from chimera_lsp.settings._layers import Layer
 from chimera_lsp.settings._lines import Key
-from chimera_lsp.settings._schema import Settings
+from chimera_lsp.settings._schema import HookSettings, Settings
 from chimera_lsp.tools import AGENT_TOOLS
+from chimera_lsp.tools._bash import sandboxed_bash
 from chimera_lsp.tools._names import by_name, reserved_names
-from chimera_lsp.tools._tool import Tool
 
 
 def checked(layer: Layer) -> Layer:
@@ -38,61 +42,92 @@ def _problems(settings: Settings) -> Iterator[tuple[Key, str]]:
             parse_event(hook.event)
         except ValueError as error:
             yield ("hooks", index, "event"), str(error)
+        try:
+            matcher_of(hook.matcher if hook.dialect == "claude" else None)
+        except ValueError as error:
+            yield ("hooks", index, "matcher"), str(error)
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    workspace: tuple[Path, ...]
+    """The project's own folder first, if it is one of them."""
+    others: tuple[FolderGuards, ...]
+    has_left: bool
+    """Whether the project has been removed from the workspace."""
 
 
 class Assembly:
     """One project's parts. Each is rebuilt only when what it is made from changes."""
 
-    def __init__(
-        self,
-        root: Path,
-        workspace: tuple[Path, ...],
-        extra_tools: Sequence[Tool],
-        warn: Callable[[str], None],
-    ) -> None:
+    def __init__(self, root: Path, front: Front, warn: Callable[[str], None]) -> None:
         self._root = root
-        self._workspace = workspace
-        self._built_in = [*AGENT_TOOLS, *extra_tools]
+        self._front = front
+        self._built_in = [*AGENT_TOOLS, *front.tools()]
         self.plugins = Loader(reserved_tools=reserved_names(self._built_in))
         self.hooks = self.plugins.hook_emitter
         self.mcp = McpServers(root, warn)
         self.remembered = RememberedRules(root)
         self.settings = Settings()
         self.providers = Providers(self.plugins)
-        self._setups: dict[int, tuple[Settings, Setup]] = {}
+        self._command_hooks: dict[HookSettings, Subscription] = {}
+        self._trusted_digest: str | None = None
+        self._setups: dict[int, tuple[object, Setup]] = {}
 
-    def apply(self, settings: Settings) -> None:
-        if settings.api_key_env:
-            secrets.register_variable(settings.api_key_env)
-        if settings.hooks != self.settings.hooks:
-            hooks = [command_hook(**dict(hook), cwd=self._root) for hook in settings.hooks]
-            set_group(self.hooks, "settings", hooks)
-        self.mcp.configure(settings.mcp_servers)
-        self.settings, self._setups = settings, {}
+    def apply(self, settings: Settings, trusted_digest: str | None, has_left: bool) -> None:
+        self.providers.known(settings)  # Its key is withheld before any hook or server starts.
+        # With other scripts a hook is another guard, which a waiting call has yet to pass.
+        kept = self._command_hooks if trusted_digest == self._trusted_digest else {}
+        self._command_hooks = {h: kept.get(h) or self._subscription(h) for h in settings.hooks}
+        if self._command_hooks or self.settings.hooks:
+            set_group(self.hooks, "settings", [*self._command_hooks.values()])
+        self.mcp.configure({} if has_left else settings.mcp_servers)
+        self.settings, self._trusted_digest, self._setups = settings, trusted_digest, {}
 
-    def setup(self, settings: Settings, provider: Provider) -> Setup:
+    def hooks_from(self, settings: Settings, plugin_folder: Path) -> Iterator[Subscription]:
+        """Of the hooks in force, those that come from these two."""
+        yield from (self._command_hooks[hook] for hook in settings.hooks)
+        for slot in self.plugins.slots:
+            if slot.source and slot.source.entry and slot.source.entry.parent == plugin_folder:
+                yield from slot.offers.hooks
+
+    def setup(self, settings: Settings, provider: Provider, around: Surroundings) -> Setup:
         """`settings` are a session's. The same object comes back while nothing has changed."""
-        tools = by_name(self._tools())
-        _, setup = self._setups.get(id(settings), (None, None))
-        if setup is None or setup.provider is not provider or setup.tools != tools:
+        tools = by_name([*self._built_in, *self.plugins.tools, *self.mcp.tools])
+        if settings.sandbox:
+            tools["bash"] = sandboxed_bash
+        parts = settings, tools, around
+        known, setup = self._setups.get(id(settings), (None, None))
+        if setup is None or setup.provider is not provider or known != parts:
             setup = Setup(
                 provider=provider,
                 tools=tools,
                 hooks=self.hooks,
-                permissions=self._permissions_for(settings),
-                workspace=self._workspace,
+                permissions=self._permissions_for(settings, around),
+                workspace=around.workspace,
                 max_steps=settings.max_steps,
                 max_cost=settings.max_cost,
                 approval_timeout=settings.approval_timeout,
                 settings=settings,
+                batches=self._front.takes_batches,
+                neighbours=tuple(each.neighbour for each in around.others),
             )
             # The settings are kept too, so that no other object can take their id.
-            self._setups[id(settings)] = settings, setup
+            self._setups[id(settings)] = parts, setup
         return setup
 
-    def _tools(self) -> list[Tool]:
-        return [*self._built_in, *self.plugins.tools, *self.mcp.tools]
+    def _subscription(self, hook: HookSettings) -> Subscription:
+        options = dict(hook)
+        if rule := options.get("condition"):
+            options["condition"] = condition_of(rule)
+        return command_hook(**options, cwd=self._root)
 
-    def _permissions_for(self, settings: Settings) -> Policy:
-        remembered = self.remembered if self._workspace else None
-        return Policy(settings.mode, **dict(settings.permissions), remembered=remembered)
+    def _permissions_for(self, settings: Settings, around: Surroundings) -> Policy:
+        rules = settings.permissions
+        return Policy(
+            settings.mode,
+            allow=() if around.has_left else rules.allow,
+            ask=[*rules.ask, *(rule for each in around.others for rule in each.ask)],
+            deny=[*rules.deny, *(rule for each in around.others for rule in each.deny)],
+            remembered=self.remembered if self._root in around.workspace else None,
+        )

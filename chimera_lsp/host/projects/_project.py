@@ -1,38 +1,56 @@
 """One workspace folder: its settings, trust and plugins, kept equal to what is on disk."""
 
 import asyncio
-from collections.abc import Callable
+import logging
+import os
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import anyio
 
-from chimera_lsp._system.folders import PROJECT_FOLDER, config_folder, stamp
+from chimera_lsp._system.folders import config_folder, project_data_folder, stamp, write_private
 from chimera_lsp._system.threads import in_thread
 from chimera_lsp._values.errors import ChimeraError, describe
 from chimera_lsp.agent._run import Setup, emit_and_show
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.host._front import Services
-from chimera_lsp.host._settings import LIVE_CHOICES, OwnSettings
-from chimera_lsp.host.projects._assembly import Assembly, checked
-from chimera_lsp.host.projects._project_files import ProjectFiles
+from chimera_lsp.host._settings import OwnSettings
+from chimera_lsp.host.claude._files import mention, user_settings_file
+from chimera_lsp.host.projects import _moves
+from chimera_lsp.host.projects._assembly import Assembly, Surroundings
+from chimera_lsp.host.projects._folder_guards import FolderGuards
+from chimera_lsp.host.projects._layer_stack import LayerStack, Reading
+from chimera_lsp.host.projects._project_files import PLUGINS, ProjectFiles
+from chimera_lsp.host.projects._reports import Reports, text_of
 from chimera_lsp.host.projects._trust import Trust
 from chimera_lsp.host.projects._trust_question import TrustQuestion
 from chimera_lsp.host.sessions._wire import FrontWire
 from chimera_lsp.plugins._watcher import PluginWatcher
 from chimera_lsp.sessions._store import SessionStore
-from chimera_lsp.settings._layers import CONFIG_FILE, Layer, Problem, merge, user_layer
+from chimera_lsp.settings._layers import CONFIG_FILE, Problem
 from chimera_lsp.settings._schema import Settings
 from chimera_lsp.wire.types import Notice
 
 T = TypeVar("T")
 
 _POLL_SECONDS = 0.5
+_SLOWEST_POLL_SECONDS = 5
+_IDLE_SHARE_OF_A_CORE = 0.003
+
+_log = logging.getLogger(__name__)
 
 
 class Project:
     def __init__(
-        self, root: Path, services: Services, on_change: Callable[["Project", set[str]], None]
+        self,
+        root: Path,
+        services: Services,
+        on_change: Callable[["Project", set[str]], None],
+        projects: Mapping[Path, "Project"],
+        reports: Reports,
     ) -> None:
         """`on_change` follows each reload, with the keys that some layer has changed."""
         front = services.front
@@ -41,47 +59,70 @@ class Project:
         self.sessions = SessionStore(root)
         self.wire = FrontWire(services, None, self.env.label)
         self.trust = Trust(root)
-        self._is_workspace_folder = root in front.folders
-        workspace = tuple(dict.fromkeys([root, *front.folders])) if root in front.folders else ()
-        self.assembly = Assembly(root, workspace, front.tools(), self._warn)
+        self.assembly = Assembly(root, front, self._warn)
         self.watcher = PluginWatcher(self.assembly.plugins)
         self.blockers: list[Problem] = []
-        """Mistakes in a layer that has had no good version, whose guards are therefore unknown."""
+        """What leaves some guard unknown, so that no turn may run."""
+        self.guards = FolderGuards.of(root, Settings().permissions, ())
         self._services = services
         self._on_change = on_change
+        self._projects = projects
+        self._reports = reports
+        self._layers = LayerStack(root, self.trust)
+        self._reading = Reading(Settings(), Settings(), [], [], {}, set())
         self._question = TrustQuestion(
             services.requests, self.trust, self.decide_trust, self.env.is_open
         )
-        self._config_file = config_folder() / CONFIG_FILE
+        self._user_files = [config_folder() / CONFIG_FILE, user_settings_file()]
         self._user_plugins = config_folder() / "plugins"
-        self._project_plugins = root / PROJECT_FOLDER / "plugins"
-        self._last_good: dict[Path | str, Settings] = {}
-        self._problems: list[Problem] = []
-        self._reported: set[Problem] = set()
+        self._project_plugins = root / PLUGINS
+        self._has_been_folder = False
+        """A folder's guards still hold once it has left the workspace."""
+        self._has_been_used = False
         self._stamps: object = None
         self._lock = asyncio.Lock()
+        self._follow_move()
 
     async def run(self) -> None:
         async with anyio.create_task_group() as group:
             group.start_soon(self.assembly.mcp.run)
             await self.refresh()
             self.announce(HookEvent.SETUP)
+            due = 0.0
             while True:
                 await anyio.sleep(_POLL_SECONDS)
-                await self.refresh()
-                self._question.update()
+                try:
+                    due = due if time.monotonic() < due else await self._poll()
+                    self._update_question()
+                except Exception:
+                    _log.exception("The settings of %s could not be polled", self.root)
+
+    async def _poll(self) -> float:
+        """Returns when to look again: later in a large folder. A turn looks before every call."""
+        began = time.thread_time()
+        is_stale = self._is_stale()
+        pause = min((time.thread_time() - began) / _IDLE_SHARE_OF_A_CORE, _SLOWEST_POLL_SECONDS)
+        if is_stale:
+            await self.refresh()
+        return 0 if is_stale else time.monotonic() + pause
 
     async def setup(self, own: OwnSettings) -> Setup:
         """Waits out any reload, so that no call runs in a gap between two versions."""
+        if self.blockers:
+            self._stamps = ()  # A library that a guard lacked may have been installed.
         while True:
-            await self.refresh()
+            projects = list(self._projects.values())
+            for project in projects:
+                await project.refresh()
             if self.blockers:
                 raise ChimeraError("\n".join(map(str, self.blockers)))
             settings = own.over(self.assembly.settings)
             provider = await self.assembly.providers.get(settings)
-            # Making a provider takes time, in which a stricter rule or mode may have come.
-            if own.over(self.assembly.settings) is settings:
-                return self.assembly.setup(settings, provider)
+            self._note_first_use()
+            # That took time, in which a stricter rule, a mode or a folder may have come.
+            is_settled = len(projects) == len(self._projects) and not self.blockers
+            if is_settled and own.over(self.assembly.settings) is settings:
+                return self.assembly.setup(settings, provider, self._surroundings())
 
     async def refresh(self) -> None:
         if self._lock.locked() or self._is_stale():
@@ -96,12 +137,18 @@ class Project:
                 try:
                     return await in_thread(change)
                 finally:
-                    self._report()
+                    self._publish()
 
         return await self._services.tasks.run(locked, cancellable=False)
 
     def decide_trust(self, files: ProjectFiles, trusted: bool) -> None:
-        self.trust.decide(files, trusted)
+        try:
+            self.trust.decide(files, trusted)
+        except OSError as error:
+            self._warn(
+                "Your answer holds only until the server stops, because it could not be stored. "
+                f"{describe(error)}."
+            )
         self._stamps = ()
         self._services.tasks.start(self.refresh)
 
@@ -113,12 +160,44 @@ class Project:
         hooks = self.assembly.hooks
         await emit_and_show(hooks, self.wire.send, event, cwd=str(self.root), **fields)
 
+    @property
+    def _is_folder(self) -> bool:
+        return self.root in self._services.front.folders
+
+    def _surroundings(self) -> Surroundings:
+        folders = sorted(self._services.front.folders, key=lambda folder: folder != self.root)
+        others = tuple(each.guards for each in self._projects.values() if each is not self)
+        return Surroundings(tuple(folders), others, self._has_been_folder and not self._is_folder)
+
     def _warn(self, text: str) -> None:
         self.wire.send(Notice(text, "warning"))
 
+    def _follow_move(self) -> None:
+        try:
+            if (former := _moves.former_place(self.root)) and _moves.adopt(self.root, former):
+                self.wire.send(Notice(f"The sessions of {former} have moved here with it."))
+            if os.path.isdir(project_data_folder(self.root)):
+                _moves.note_place(self.root)
+        except ChimeraError as error:
+            self._warn(str(error))
+
+    def _note_first_use(self) -> None:
+        if self._has_been_used:
+            return
+        self._has_been_used = True
+        _moves.note_place(self.root)
+        told = project_data_folder(self.root) / "told-of-claude-code"
+        is_chosen = "claude_code" in self.assembly.settings.model_fields_set
+        if not is_chosen and not os.path.exists(told) and (text := mention(self.root)):
+            self.wire.send(Notice(text))
+            with suppress(OSError):
+                write_private(told, "")
+
     def _current_stamps(self) -> object:
-        trust = self.trust.stamps() if self._is_workspace_folder else None
-        return stamp(self._config_file), trust, self._services.settings.layers
+        is_folder = self._is_folder
+        self._has_been_folder |= is_folder
+        trust = (self.trust.stamps(), os.path.isdir(self.root)) if self._has_been_folder else None
+        return [*map(stamp, self._user_files)], trust, is_folder, self._services.settings.layers
 
     def _plugin_folders(self) -> tuple[list[Path], list[Path]]:
         """All that are in use, and those of them that are held at their trusted version."""
@@ -134,62 +213,44 @@ class Project:
             if not self._is_stale():
                 return
             is_first, before = self._stamps is None, self.assembly.settings
-            earlier_layers = dict(self._last_good)
             self._stamps = self._current_stamps()
-            layers, self._problems = await in_thread(self._read_files)
-            settings = self._merged([*layers, *self._services.settings.layers])
-            self.assembly.apply(settings)
-            if not is_first:
-                self._on_change(self, _changed_keys(earlier_layers, self._last_good))
-            accepted = self.trust.accepted
-            trusted = {self._project_plugins: accepted.contents if accepted else {}}
-            await in_thread(self.watcher.sync, *self._plugin_folders(), trusted)
-            self._report()
-            self._question.update()
-        changed = [name for name, value in settings if value != getattr(before, name)]
+            try:
+                await self._reload(is_first)
+            except Exception as error:
+                _log.exception("The settings of %s could not be loaded", self.root)
+                problem = Problem(f"The settings of {self.root.name}", describe(error))
+                self._reading = Reading(before, Settings(), [problem], [problem], {}, set())
+            self._publish()
+        changed = [name for name, value in self.assembly.settings if value != getattr(before, name)]
         if changed and not is_first:
             self.announce(HookEvent.CONFIG_CHANGE, changed=changed)
         self._on_change(self, set())
 
-    def _read_files(self) -> tuple[list[Layer], list[Problem]]:
-        problems = []
-        if self._is_workspace_folder:
-            try:
-                self.trust.check()
-            except (ChimeraError, OSError) as error:
-                problems.append(Problem("Project trust", describe(error)))
-        return list(filter(None, [checked(user_layer()), self.trust.layer])), problems
+    async def _reload(self, is_first: bool) -> None:
+        fronts = self._services.settings.layers
+        self._reading = reading = await in_thread(self._layers.read, fronts, self._has_been_folder)
+        accepted, has_left = self.trust.accepted, self._has_been_folder and not self._is_folder
+        self.assembly.apply(reading.settings, accepted.digest if accepted else None, has_left)
+        if not is_first:
+            self._on_change(self, reading.changed_keys)
+        trusted = {self._project_plugins: accepted.contents if accepted else {}}
+        await in_thread(self.watcher.sync, *self._plugin_folders(), trusted)
 
-    def _merged(self, layers: list[Layer]) -> Settings:
-        """A layer with a mistake in it stays at its last good version."""
-        self.blockers = []
-        for layer in layers:
-            self._problems += layer.problems
-            if not layer.problems:
-                self._last_good[layer.source] = layer.settings
-            elif self._last_good.get(layer.source, Settings()) == Settings():
-                self.blockers += layer.problems
-        return merge(self._last_good.get(layer.source, Settings()) for layer in layers)
+    def _publish(self) -> None:
+        reading, failures = self._reading, self.watcher.failures
+        gaps = [Problem("A guard is missing", text_of(f)) for f in failures if f.leaves_a_gap]
+        self.blockers = reading.blockers + gaps
+        if self.blockers:
+            self.guards = FolderGuards.unknown(self.root, self.blockers)
+        else:
+            hooks = self.assembly.hooks_from(reading.own, self._project_plugins)
+            self.guards = FolderGuards.of(self.root, reading.own.permissions, hooks)
+        warnings = reading.warnings
+        if self._is_folder and not os.path.isdir(self.root):
+            gone = f"{self.root} has been moved or deleted. Open the project where it is now."
+            warnings = warnings | {str(self.root): gone}
+        self._reports.set(self, reading.problems, failures, warnings)
+        self._update_question()
 
-    def _report(self) -> None:
-        """Show each problem at its line, and say each new one once."""
-        problems = self._problems + [
-            Problem(error.path or f"The plugin {name}", str(error), error.line)
-            for name, error in self.watcher.errors.items()
-        ]
-        for problem in problems:
-            if problem not in self._reported:
-                is_located = str(problem.source) in problem.message
-                self.wire.send(Notice(problem.message if is_located else str(problem), "error"))
-        self._reported = set(problems)
-        self._services.front.show_problems(self, problems)
-
-
-def _changed_keys(old: dict[Path | str, Settings], new: dict[Path | str, Settings]) -> set[str]:
-    def named(settings: Settings) -> dict[str, object]:
-        return {key: getattr(settings, key) for key in settings.model_fields_set}
-
-    # The live choices tell the sessions themselves, at once and whether or not a value changes.
-    sources = [source for source in new if source != LIVE_CHOICES]
-    pairs = [(named(old.get(source, Settings())), named(new[source])) for source in sources]
-    return {key for was, now in pairs for key in {*was, *now} if was.get(key) != now.get(key)}
+    def _update_question(self) -> None:
+        self._question.update(self._is_folder and os.path.isdir(self.root))

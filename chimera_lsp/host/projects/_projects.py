@@ -1,4 +1,4 @@
-"""The projects of one workspace, each made when it is first needed."""
+"""The projects of one workspace, one for each folder that it has had."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -7,6 +7,7 @@ from chimera_lsp._values.changes import Save
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.host._front import Services
 from chimera_lsp.host.projects._project import Project
+from chimera_lsp.host.projects._reports import Reports
 
 
 class Projects:
@@ -14,6 +15,7 @@ class Projects:
         self._services = services
         self._on_change = on_change
         self.by_root: dict[Path, Project] = {}
+        self._reports = Reports(services.front)
 
     def holding(self, path: Path | None) -> Project:
         """The innermost workspace folder that holds the path, or else the first."""
@@ -21,7 +23,8 @@ class Projects:
         holding = [folder for folder in folders if path and path.is_relative_to(folder)]
         root = max(holding, key=lambda f: len(f.parts)) if holding else (*folders, Path.cwd())[0]
         if root not in self.by_root:
-            project = self.by_root[root] = Project(root, self._services, self._on_change)
+            project = Project(root, self._services, self._on_change, self.by_root, self._reports)
+            self.by_root[root] = project
             self._services.tasks.start(project.run)
         return self.by_root[root]
 
@@ -30,7 +33,10 @@ class Projects:
         return [self.holding(folder) for folder in folders or [None]]
 
     def folders_changed(self) -> None:
-        self.holding(None)
+        """A folder's guards protect it from every session, so its trust is asked as it joins."""
+        self.in_workspace()
+        for project in self.by_root.values():
+            self._services.tasks.start(project.refresh)
 
     def saved(self, save: Save) -> None:
         for project in self.by_root.values():

@@ -1,93 +1,113 @@
-"""Whether the user has agreed to what a project's .chimera/ folder holds now."""
+"""Whether the user has agreed to what a project holds now, and what is in force until then."""
 
-import json
+from contextlib import suppress
 from pathlib import Path
 
-from chimera_lsp._system.folders import PROJECT_FOLDER, project_data_folder, stamp, write_private
+from chimera_lsp._system.folders import PROJECT_FOLDER, stamp
 from chimera_lsp._values.changes import Save, same_content
-from chimera_lsp._values.errors import ChimeraError
-from chimera_lsp.host.projects._project_files import ProjectFiles, files_under
-from chimera_lsp.settings._layers import CONFIG_FILE, Layer
-
-FORMAT = 1
-
-_SUSPENDED = "echo 'Its script has changed. Trust the project again to go on.' >&2; exit 2"
+from chimera_lsp._values.errors import ChimeraError, describe
+from chimera_lsp.host.projects._held_layers import guards_alone, held_layers
+from chimera_lsp.host.projects._project_files import CLAUDE_PLACES, ProjectFiles, files_under
+from chimera_lsp.host.projects._trust_answer import Answer, StoredAnswer
+from chimera_lsp.settings._layers import Layer
 
 
 class Trust:
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._file = project_data_folder(root) / "trust.json"
+        self._stored = StoredAnswer(root)
         self.current = ProjectFiles(root, {})
         self.accepted: ProjectFiles | None = None
         """What is in effect. It lags behind `current` while a change awaits an answer."""
         self.decision: bool | None = None
         """The user's answer about `current`."""
+        self.layers: list[Layer] = []
+        """The project's settings, as far as they are in effect."""
+        self.problem: str | None = None
+        """Why there can be no question."""
+        self.obstacle: str | None = None
+        """Why the guards that were last trusted are unknown."""
         self.was_asked = False
+        self._places: tuple[str, ...] = (PROJECT_FOLDER,)
         self._own_saves: list[Save] = []
 
     @property
     def is_trusted(self) -> bool | None:
         """None where there is nothing to trust."""
-        return bool(self.decision) if self.current.contents else None
+        return bool(self.decision) if self.current.contents or self.layers else None
+
+    @property
+    def awaits_answer(self) -> bool:
+        return self.decision is None and self.takes(True)
+
+    def takes(self, trusted: bool) -> bool:
+        """What cannot be read cannot be trusted, but trust can always be taken back."""
+        if self.problem:
+            return not trusted and bool(self.layers)
+        return self.is_trusted is not None
 
     def stamps(self) -> object:
         """Changes whenever `check` could find something new."""
         try:
-            paths = [*files_under(self._root / PROJECT_FOLDER), *self.current.scripts]
+            files = files_under(self._root, self._places)
         except ChimeraError:
-            return None
-        if not paths:
-            return ()
-        return [(path, stamp(path)) for path in (*paths, self._file)], len(self._own_saves)
+            files = []
+        paths: list[str | Path] = [*files, *self.current.scripts, self._stored.path]
+        return files, [*map(stamp, paths)], len(self._own_saves)
 
     def note_save(self, save: Save) -> None:
-        watched = (self._root / PROJECT_FOLDER, *self.current.scripts)
+        watched = (*(self._root / place for place in self._places), *self.current.scripts)
         if save.by_user and any(save.path.is_relative_to(path) for path in watched):
             self._own_saves.append(save)
 
-    def check(self) -> None:
-        """Read the folder and the stored answer. This blocks."""
+    def check(self, claude_code: bool) -> None:
+        """Read the project and the stored answer. This blocks."""
+        problem = obstacle = None
         try:
-            current = ProjectFiles.read(self._root)
-            decision = self._stored_decision(current) if current.contents else None
-        except ChimeraError:
-            self.current, self.decision = ProjectFiles(self._root, {}), None
-            raise
-        self.current, self.decision = current, decision
-        if decision is None and self._is_users_own(current):
-            self.decide(current, True)
-        elif decision is not None or not current.contents:
-            self._settle(current, decision)
+            current = ProjectFiles.read(self._root, claude_code)
+        except (ChimeraError, OSError) as error:
+            current, problem = ProjectFiles(self._root, {}), describe(error)
+        try:
+            answer = self._answer_about(current)
+        except ChimeraError as error:
+            answer, problem = None, str(error)
+            obstacle = problem if current.contents or self.accepted else None
+        last = answer.files if answer and answer.files and answer.files.contents else None
+        last = last if claude_code or not last else last.without_claude_code
+        accepted = last if answer and answer.trusted and last and last.contents else None
+        decision = None
+        if accepted and accepted.digest == current.digest:
+            decision = True
+        elif answer and current.contents and answer.digest == current.digest:
+            decision = answer.trusted
+        elif answer and answer.trusted and not answer.files and current.contents:
+            obstacle = (
+                "It has changed since you trusted it with an earlier release, which kept no copy "
+                "of its guards. Answer the trust question to go on."
+            )
+        if accepted:
+            self.layers = accepted.layers if decision else held_layers(accepted, current)
+        else:
+            self.layers = [guards_alone(last)] if answer and answer.moved and last else []
+        with_claude = claude_code or current.uses_claude_code
+        self._places = (PROJECT_FOLDER, *(CLAUDE_PLACES if with_claude else ()))
+        self.current, self.accepted, self.decision = current, accepted, decision
+        self.problem, self.obstacle = problem, obstacle
+        if decision is not None or self.is_trusted is None:
+            self.was_asked, self._own_saves = False, []
 
     def decide(self, files: ProjectFiles, trusted: bool) -> None:
-        self._stored_decision(files)
-        stored = {"format": FORMAT, "root": str(self._root), "digest": files.digest}
-        write_private(self._file, json.dumps({**stored, "trusted": trusted}))
-        if files.digest == self.current.digest:
-            self._settle(files, trusted)
+        """It takes effect at the next `check`, even if this raises OSError."""
+        self._stored.write(Answer(files.digest, trusted, files if trusted else None))
 
-    @property
-    def layer(self) -> Layer | None:
-        """The project's settings, as far as they are in effect."""
-        if self.accepted is None:
-            return None
-        layer, accepted = self.accepted.layer, self.accepted
-        # Settings, commands and plugins are held as they were trusted. A script cannot be.
-        held = [accepted.folder / name for name in (CONFIG_FILE, "commands", "plugins")]
-        if not any(
-            path in accepted.scripts or not any(map(path.is_relative_to, held))
-            for path in accepted.differences(self.current)
-        ):
-            return layer
-        required = (hook for hook in layer.settings.hooks if hook.required)
-        hooks = [hook.model_copy(update={"command": _SUSPENDED}) for hook in required]
-        settings = layer.settings.model_copy(update={"hooks": hooks, "mcp_servers": {}})
-        return Layer(layer.source, settings, layer.problems)
-
-    def _settle(self, files: ProjectFiles, decision: bool | None) -> None:
-        self.decision, self.accepted = decision, files if decision else None
-        self.was_asked, self._own_saves = False, []
+    def _answer_about(self, current: ProjectFiles) -> Answer | None:
+        answer = self._stored.read()
+        if answer and answer.trusted and current.contents:
+            is_same = answer.digest == current.digest
+            if not answer.files if is_same else self._is_users_own(current):
+                with suppress(OSError):  # The question comes at the next start instead.
+                    self.decide(current, True)
+        return self._stored.read()
 
     def _is_users_own(self, current: ProjectFiles) -> bool:
         """Whether the user's own saves alone lead from what was trusted to what is there now."""
@@ -101,17 +121,6 @@ class Trust:
             if path not in current.contents or not same_content(text, _text(current, path)):
                 return False
         return bool(self._own_saves)
-
-    def _stored_decision(self, files: ProjectFiles) -> bool | None:
-        try:
-            stored = json.loads(self._file.read_bytes())
-            if stored["format"] > FORMAT:
-                raise ChimeraError(f"{self._file} is from a newer Chimera LSP. Upgrade to use it.")
-            return stored["trusted"] is True if stored["digest"] == files.digest else None
-        except FileNotFoundError:
-            return None
-        except (OSError, ValueError, LookupError, TypeError):
-            raise ChimeraError(f"{self._file} is damaged. Delete it to be asked again.") from None
 
 
 def _text(files: ProjectFiles, path: Path) -> str:

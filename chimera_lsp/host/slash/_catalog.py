@@ -5,19 +5,13 @@ import inspect
 from chimera_lsp._system.threads import in_thread
 from chimera_lsp.host.projects._project import Project
 from chimera_lsp.host.slash._command import BUILT_IN, SlashCommand, key_of
-from chimera_lsp.host.slash._markdown import from_markdown, user_prompts
+from chimera_lsp.host.slash._markdown import markdown_commands
 
 
 async def slash_commands(project: Project) -> dict[str, SlashCommand]:
     await project.refresh()
-    files = await in_thread(user_prompts)
-    if accepted := project.trust.accepted:
-        files |= accepted.within("commands")
-    commands = BUILT_IN | {
-        key_of(path.stem): from_markdown(path, content)
-        for path, content in files.items()
-        if path.suffix.lower() == ".md"
-    }
+    claude_code = project.assembly.settings.claude_code
+    commands = BUILT_IN | await in_thread(markdown_commands, project.trust.accepted, claude_code)
     for name, function in project.assembly.plugins.commands.items():
         summary = (inspect.getdoc(function) or "").partition("\n")[0]
         commands[key_of(name)] = SlashCommand(summary, function)

@@ -15,6 +15,8 @@ class SlashCommand:
     positional: bool = False
     """Whether $0, $1 and so on stand for its arguments."""
     is_built_in: bool = False
+    caveat: str | None = None
+    """Shown when it runs."""
 
 
 BUILT_IN: dict[str, SlashCommand] = {}

@@ -15,9 +15,10 @@ from chimera_lsp.host.slash import built_ins  # noqa: F401 (it registers them)
 from chimera_lsp.host.slash._built_in import Call
 from chimera_lsp.host.slash._catalog import slash_commands
 from chimera_lsp.host.slash._command import key_of
-from chimera_lsp.host.slash._markdown import expand
+from chimera_lsp.host.slash._markdown import expand, project_commands
 from chimera_lsp.host.slash._plugin_calls import call_command
 from chimera_lsp.host.slash._turn import run_as_turn
+from chimera_lsp.wire.types import Notice
 
 _INVOCATION = re.compile(r"\s*/([\w\u0300-\u036f:.-]+)(?:\s+(.*))?", re.DOTALL)
 
@@ -32,9 +33,7 @@ async def submit(host: Host, session: Session, prompt: Prompt) -> Job:
     if (command := commands.get(key_of(name))) is None:
         if os.path.exists(f"/{name}"):
             return session.submit(prompt)
-        if any(
-            key_of(p.stem) == key_of(name) for p in session.project.trust.current.within("commands")
-        ):
+        if key_of(name) in project_commands(session.project.trust.current, claude_code=True):
             raise ChimeraError(f"/{name} is this project's command. Trust the project to use it.")
         raise ArgumentError(f"'prompt': there is no command /{name}. {suggestion(name, commands)}")
     if command.problem:
@@ -44,6 +43,8 @@ async def submit(host: Host, session: Session, prompt: Prompt) -> Job:
             job: Job = await command.body(Call(host, session, prompt, rest))
             return job
         return run_as_turn(session, prompt, lambda: _plugins_answer(session, name, rest))
+    if command.caveat:
+        session.wire.send(Notice(command.caveat, "warning"))
     expansion = expand(command.body, rest, command.positional)
     return session.submit(replace(prompt, expansion=expansion))
 

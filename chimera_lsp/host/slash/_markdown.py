@@ -9,10 +9,16 @@ from pathlib import Path
 from chimera_lsp._system.folders import config_folder
 from chimera_lsp._values import limits
 from chimera_lsp._values.changes import plain
-from chimera_lsp.host.slash._command import SlashCommand
+from chimera_lsp.host.claude._files import COMMANDS_FOLDER, user_folder
+from chimera_lsp.host.projects._project_files import COMMANDS, ProjectFiles
+from chimera_lsp.host.slash._command import SlashCommand, key_of
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _DESCRIPTION = re.compile(r"^description[ \t]*:[ \t]*(\S.*)", re.MULTILINE | re.IGNORECASE)
+_POSITIONAL = re.compile(r"^positional[ \t]*:[ \t]*true\b", re.MULTILINE | re.IGNORECASE)
+_UNHEEDED_FIELD = re.compile(
+    r"^((?:dis)?allowed-tools|model|effort|context|agent|hooks|arguments)[ \t]*:", re.MULTILINE
+)
 _PLACEHOLDER = re.compile(r"\$ARGUMENTS\[(\d{1,9})\]|\$ARGUMENTS|(?<!\\)\$(\d)(?!\d)|\\(\$\d)")
 
 
@@ -36,9 +42,43 @@ def expand(body: str, arguments: str, positional: bool = False) -> str:
     return _PLACEHOLDER.sub(value, body).strip()
 
 
-def user_prompts() -> dict[Path, bytes]:
+def markdown_commands(trusted: ProjectFiles | None, claude_code: bool) -> dict[str, SlashCommand]:
+    """This blocks. A project's win over the user's, and ours over Claude Code's."""
+    commands: dict[str, SlashCommand] = {}
+    if claude_code:
+        commands |= _claude_commands(folder := user_folder() / "commands", _files_in(folder))
+    commands |= _commands(_files_in(config_folder() / "commands"))
+    return commands | (project_commands(trusted, claude_code) if trusted else {})
+
+
+def project_commands(files: ProjectFiles, claude_code: bool) -> dict[str, SlashCommand]:
+    theirs = files.within(COMMANDS_FOLDER) if claude_code else {}
+    return _claude_commands(files.root / COMMANDS_FOLDER, theirs) | _commands(
+        files.within(COMMANDS)
+    )
+
+
+def _commands(files: dict[Path, bytes]) -> dict[str, SlashCommand]:
+    return {key_of(p.stem): from_markdown(p, c) for p, c in files.items() if _is_markdown(p)}
+
+
+def _claude_commands(folder: Path, files: dict[Path, bytes]) -> dict[str, SlashCommand]:
+    """One in a subfolder is /folder:name, and /name too where that is free."""
+    short, full = {}, {}
+    for path in filter(_is_markdown, files):
+        command = from_markdown(path, files[path], is_claudes=True)
+        name = ":".join(path.relative_to(folder).with_suffix("").parts)
+        short[key_of(path.stem)] = full[key_of(name)] = command
+    return short | full
+
+
+def _is_markdown(path: Path) -> bool:
+    return path.suffix.lower() == ".md"
+
+
+def _files_in(folder: Path) -> dict[Path, bytes]:
     files = {}
-    for path in sorted((config_folder() / "commands").rglob("*.[mM][dD]")):
+    for path in sorted(folder.rglob("*.[mM][dD]")):
         with contextlib.suppress(OSError):
             if path.is_file():
                 with path.open("rb") as file:
@@ -46,7 +86,7 @@ def user_prompts() -> dict[Path, bytes]:
     return files
 
 
-def from_markdown(path: Path, content: bytes) -> SlashCommand:
+def from_markdown(path: Path, content: bytes, *, is_claudes: bool = False) -> SlashCommand:
     if len(content) > limits.PROMPT_CHARS:
         return _unusable(f"{path} is over the limit of {limits.PROMPT_CHARS:,} bytes.")
     is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
@@ -60,7 +100,16 @@ def from_markdown(path: Path, content: bytes) -> SlashCommand:
         return _unusable(f"{path} holds no prompt.")
     described = _DESCRIPTION.search(header[1]) if header else None
     description = described[1].strip().strip("\"'") if described else body.partition("\n")[0]
-    return SlashCommand(description, body)
+    fields = header[1] if header else ""
+    unheeded = _UNHEEDED_FIELD.findall(fields) if is_claudes else []
+    if is_claudes and "!`" in body:
+        unheeded.append("its ! commands, which reach the model as text")
+    return SlashCommand(
+        description,
+        body,
+        positional=is_claudes or bool(_POSITIONAL.search(fields)),
+        caveat=f"Of {path}, this is not honoured: {'; '.join(unheeded)}." if unheeded else None,
+    )
 
 
 def _unusable(problem: str) -> SlashCommand:

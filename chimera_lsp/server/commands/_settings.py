@@ -5,7 +5,9 @@ from typing import Any
 from pydantic import ConfigDict
 
 from chimera_lsp._system.threads import in_thread
+from chimera_lsp._values.errors import ArgumentError
 from chimera_lsp.host._settings import OwnSettings
+from chimera_lsp.host.projects._moves import adopt
 from chimera_lsp.host.sessions._session import Session
 from chimera_lsp.server._app import App
 from chimera_lsp.server.commands._registry import Params, SessionParams, command
@@ -18,6 +20,11 @@ class _AnySettings(SessionParams):
 
 class _Trust(Params):
     trusted: bool
+    folder: str | None = None
+
+
+class _FormerPlace(Params):
+    path: str
 
 
 class _Rule(Params):
@@ -48,10 +55,22 @@ async def models(app: App, params: SessionParams) -> list[str]:
 @command("trust", _Trust)
 async def trust(app: App, params: _Trust) -> Any:
     project = app.host.project
+    if params.folder:
+        by_root = app.host.projects.by_root
+        if (root := project.env.resolve(params.folder)) not in by_root:
+            raise ArgumentError(f"'folder' must be one of: {', '.join(map(str, by_root))}.")
+        project = by_root[root]
     await project.refresh()
-    if project.trust.current.contents:
+    if project.trust.takes(params.trusted):
         project.decide_trust(project.trust.current, params.trusted)
+        await project.refresh()
     return spelt(await app.host.status())
+
+
+@command("session.adopt", _FormerPlace, from_words="path")
+async def adopt_sessions(app: App, params: _FormerPlace) -> dict[str, int]:
+    project = app.host.project
+    return {"sessions": await in_thread(adopt, project.root, project.env.resolve(params.path))}
 
 
 @command("rules.list", Params)

@@ -160,7 +160,7 @@ def test_a_large_program_that_a_hook_runs_is_watched_but_not_shown(project, conf
     (project / "ruff").write_bytes(program + b"1")
 
     assert ProjectFiles.read(project).differences(before) == {project / "ruff"}
-    assert len(before.detail()) < 1000
+    assert len(before.contents[project / "ruff"]) < 1000
 
 
 async def test_version_1_of_the_stored_answer_is_read_and_a_newer_one_left_alone(connect, config):

@@ -1,0 +1,3 @@
+"""Claude Code's settings files, read as layers of ours."""
+
+__all__: list[str] = []

@@ -1,0 +1,57 @@
+"""A folder's guards, as they bear on sessions that were begun in other folders."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from chimera_lsp.agent._run import Neighbour
+from chimera_lsp.hooks._subscription import Subscription
+from chimera_lsp.hooks.events import HookEvent
+from chimera_lsp.hooks.hook_types import HookOutput
+from chimera_lsp.permissions._path_pattern import escape
+from chimera_lsp.permissions._policy import Policy
+from chimera_lsp.permissions._rules import parse_rule
+from chimera_lsp.settings._layers import Problem
+from chimera_lsp.settings._schema import RuleSettings
+
+
+@dataclass(frozen=True, eq=False)
+class FolderGuards:
+    neighbour: Neighbour
+    """Judges the calls that touch the folder."""
+    ask: list[str]
+    deny: list[str]
+    """Its rules on files. They join the session's own, so that search and the sandbox obey too."""
+
+    @classmethod
+    def of(cls, root: Path, rules: RuleSettings, hooks: Iterable[Subscription]) -> "FolderGuards":
+        ask, deny = ([*filter(_is_on_calls, each)] for each in (rules.ask, rules.deny))
+        guards = tuple(hook for hook in hooks if hook.event is HookEvent.PRE_TOOL_USE)
+        neighbour = Neighbour(root, guards, Policy("auto", ask=ask, deny=deny))
+        return cls(neighbour, [*_anchored(rules.ask, root)], [*_anchored(rules.deny, root)])
+
+    @classmethod
+    def unknown(cls, root: Path, blockers: Sequence[Problem]) -> "FolderGuards":
+        async def refuse(hook_input: object) -> HookOutput:
+            return HookOutput(False, f"The guards of {root} are unknown. {blockers[0]}")
+
+        veto = Subscription(HookEvent.PRE_TOOL_USE, refuse, root.name, None, None, True)
+        return cls.of(root, RuleSettings(deny=["read"]), [veto])
+
+
+def _is_on_calls(text: str) -> bool:
+    rule = parse_rule(text)
+    return rule.path is None and rule.name not in ("read", "edit")
+
+
+def _anchored(rules: Iterable[str], root: Path) -> Iterator[str]:
+    """Rules on files, rewritten so that they mean the same from anywhere."""
+    folder = escape(str(root)).rstrip("/")
+    for rule in (parse_rule(text) for text in rules if not _is_on_calls(text)):
+        glob = rule.text.partition("(")[2].removesuffix(")").strip() or "/*"
+        glob = glob[1:-1] if glob[0] == glob[-1] and glob[0] in "'\"" and glob[2:] else glob
+        # A leading slash is the disk's root or the folder's.
+        if glob.partition("/")[0] == "~" or Path(glob).parts[:2] == root.parts[:2]:
+            yield rule.text
+        floats = "/" not in glob.rstrip("/") and glob.strip("/.") != ""
+        yield f"{rule.name}({folder}/{'**/' * floats}{glob.lstrip('/')})"

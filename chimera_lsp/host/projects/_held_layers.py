@@ -1,0 +1,61 @@
+"""What is left of a project's trusted settings while its trust question is open."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from chimera_lsp._system.folders import PROJECT_FOLDER
+from chimera_lsp.hooks._subscription import parse_event
+from chimera_lsp.hooks.events import HookEvent
+from chimera_lsp.host.claude._files import COMMANDS_FOLDER, SETTINGS_FILES
+from chimera_lsp.host.projects._project_files import COMMANDS, CONFIG, PLUGINS, ProjectFiles
+from chimera_lsp.host.projects._scripts import scripts_of
+from chimera_lsp.plugins._guards import reads_like_a_guard
+from chimera_lsp.settings._layers import Layer
+from chimera_lsp.settings._schema import HookSettings, RuleSettings, Settings
+
+_REFUSAL = "echo '{}, so this guard cannot run. Trust the project again to go on.' >&2; exit 2"
+_HELD_IN_MEMORY = (CONFIG, COMMANDS, PLUGINS, COMMANDS_FOLDER, *SETTINGS_FILES)
+
+
+def held_layers(accepted: ProjectFiles, current: ProjectFiles) -> list[Layer]:
+    """Settings, commands and plugins are held as they were trusted. A script cannot be."""
+    root, changed = accepted.root, accepted.differences(current)
+    # A script that is no longer watched may have changed unseen.
+    unsure = changed.intersection(accepted.scripts) | {*accepted.scripts} - {*current.scripts}
+    held = tuple(f"{root / place}/" for place in _HELD_IN_MEMORY)
+    if not unsure and all(f"{path}/".startswith(held) for path in changed):
+        return accepted.layers
+
+    def held_hook(hook: HookSettings) -> HookSettings | None:
+        if not _may_load_project_files(hook.command, root):
+            return hook
+        return _refusing(hook, "Its files have changed")
+
+    def held_layer(layer: Layer) -> Layer:
+        hooks = [*filter(None, map(held_hook, layer.settings.hooks))]
+        update = {"hooks": hooks, "mcp_servers": {}}
+        return replace(layer, settings=layer.settings.model_copy(update=update))
+
+    return [*map(held_layer, accepted.layers)]
+
+
+def guards_alone(files: ProjectFiles) -> Layer:
+    """For a project that has moved: nothing of it runs or allows, and nothing of it lapses."""
+    settings, hooks = files.settings, [*files.settings.hooks]
+    if reads_like_a_guard(files.within(PLUGINS).values()):
+        hooks.append(HookSettings(event=HookEvent.PRE_TOOL_USE, command="false"))
+    refusals = (_refusing(hook, "The project has moved") for hook in hooks)
+    rules = RuleSettings(ask=settings.permissions.ask, deny=settings.permissions.deny)
+    return Layer(files.root / CONFIG, Settings(permissions=rules, hooks=[*filter(None, refusals)]))
+
+
+def _may_load_project_files(command: str, root: Path) -> bool:
+    runs_one = any(path.is_relative_to(root) for path in scripts_of(command, root))
+    return runs_one or PROJECT_FOLDER in command or ".claude" in command
+
+
+def _refusing(hook: HookSettings, cause: str) -> HookSettings | None:
+    """A guard that cannot run refuses what it would have judged. Any other hook just stops."""
+    if hook.required or parse_event(hook.event) is HookEvent.PRE_TOOL_USE:
+        return hook.model_copy(update={"command": _REFUSAL.format(cause)})
+    return None

@@ -1,0 +1,93 @@
+"""One project's layers of settings, each kept at its last good version."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from chimera_lsp.host._settings import LIVE_CHOICES
+from chimera_lsp.host.claude._files import claude_user_layer
+from chimera_lsp.host.claude._settings import with_variables
+from chimera_lsp.host.projects._assembly import checked
+from chimera_lsp.host.projects._scripts import dialect_warning
+from chimera_lsp.host.projects._trust import Trust
+from chimera_lsp.settings._layers import Layer, Problem, merge, user_layer
+from chimera_lsp.settings._schema import Settings
+
+_Versions = dict[Path | str, Settings]
+
+
+@dataclass(frozen=True)
+class Reading:
+    settings: Settings
+    own: Settings
+    """The project's part of them."""
+    problems: list[Problem]
+    blockers: list[Problem]
+    """Those of the problems that leave some guard unknown."""
+    warnings: dict[str, str]
+    """By what each is about."""
+    changed_keys: set[str]
+    """Those that some layer has changed since the last reading."""
+
+
+class LayerStack:
+    def __init__(self, root: Path, trust: Trust) -> None:
+        self._root = root
+        self._trust = trust
+        self._last_good: _Versions = {}
+
+    def read(self, fronts: Sequence[Layer], is_folder: bool) -> Reading:
+        """This blocks. Only a workspace folder has settings of its own."""
+        earlier, trust = dict(self._last_good), self._trust
+        user = checked(user_layer())
+        if is_folder:
+            trust.check(self._merged([user, *fronts]).claude_code)
+        own = [layer for layer in trust.layers if not layer.is_foreign]
+        layers = [user, *own, *fronts]
+        if self._merged(layers).claude_code:
+            own = [with_variables(e, self._root) if e.is_foreign else e for e in trust.layers]
+            layers = [claude_user_layer(), user, *own, *fronts]
+        settings = self._merged(layers)
+        problems = [problem for layer in layers for problem in layer.problems]
+        blockers = [p for p in problems if self._last_good.get(p.source, Settings()) == Settings()]
+        if message := trust.obstacle or trust.problem:
+            problems.append(Problem(f"The trust of {self._root.name}", message))
+            blockers += problems[-1:] if trust.obstacle else []
+        changed = _changed_keys(earlier, self._last_good)
+        warnings = self._warnings(layers, settings)
+        return Reading(settings, self._merged(own), problems, blockers, warnings, changed)
+
+    def _merged(self, layers: Sequence[Layer]) -> Settings:
+        self._last_good |= {each.source: each.settings for each in layers if not each.problems}
+        versions = [self._last_good.get(layer.source, Settings()) for layer in layers]
+        # Claude Code's allow rules add up. Ours replace one another, and only one another.
+        ours, added = [], []
+        for layer, version in zip(layers, versions, strict=True):
+            if layer.is_foreign:
+                added += version.permissions.allow
+            elif "allow" in version.permissions.model_fields_set:
+                ours = version.permissions.allow
+        merged = merge(versions)
+        rules = merged.permissions.model_copy(update={"allow": [*ours, *added]})
+        return merged.model_copy(update={"permissions": rules})
+
+    def _warnings(self, layers: Sequence[Layer], settings: Settings) -> dict[str, str]:
+        warnings = {
+            str(layer.source): f"Of {layer.source}, this is not honoured: {'; '.join(layer.notes)}."
+            for layer in layers
+            if layer.notes
+        }
+        for hook in settings.hooks:
+            if warning := dialect_warning(hook, self._root):
+                warnings[hook.command] = warning
+        return warnings
+
+
+def _changed_keys(old: _Versions, new: _Versions) -> set[str]:
+    def named(settings: Settings) -> dict[str, object]:
+        return {key: getattr(settings, key) for key in settings.model_fields_set}
+
+    # The live choices tell the sessions themselves, at once and whether or not a value changes.
+    sources = [source for source in new if source != LIVE_CHOICES]
+    pairs = [(named(old.get(source, Settings())), named(new[source])) for source in sources]
+    return {key for was, now in pairs for key in {*was, *now} if was.get(key) != now.get(key)}

@@ -1,0 +1,80 @@
+"""The files that a command line runs, and whether a hook's script expects Claude Code."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from chimera_lsp._values import limits
+from chimera_lsp.hooks._claude import TOOL_NAMES
+from chimera_lsp.hooks._command import quoted
+from chimera_lsp.hooks._script_input import Dialect
+from chimera_lsp.permissions._script import read_script
+from chimera_lsp.permissions._wrappers import program_of, runs_module
+from chimera_lsp.settings._schema import HookSettings
+
+MOST_FILES = 2000
+
+_SCRIPT = re.compile(r".*\.(sh|bash|py|[cm]?[jt]s|rb|pl|lua)")
+_INTERPRETER = re.compile(
+    r"(python|ruby|perl|lua|php)[\d.]*|(ba|z|da|k|fi)?sh|node|deno|bun|tsx|ts-node|source|\."
+)
+_PROJECT_VARIABLE = re.compile(
+    r"\$\{?(\w+_PROJECT_DIR|PWD)\b(:-\.)?\}?|\$\((pwd|git rev-parse --show-toplevel)\)"
+)
+_NAME = "|".join([*TOOL_NAMES.values(), "Task"])
+_COMPARED_NAME = re.compile(rf"""["'|=(]\s?({_NAME})(?=\\?["'|)]| ?\])|^\s*({_NAME})[|)]""", re.M)
+_ONLY_IN_A_REGEX = re.compile(r"[,^$()+\\]")
+
+
+def scripts_of(line: str, root: Path) -> list[Path]:
+    """As against the files that it only works on. Past `MOST_FILES`, one more and no others."""
+    names = islice((name for name in _names_in(line) if "\0" not in name), MOST_FILES + 1)
+    return [Path(os.path.normpath(root / name)) for name in names]
+
+
+def _names_in(line: str) -> Iterator[str]:
+    script = read_script(_PROJECT_VARIABLE.sub(".", line))
+    commands = script.commands + script.wrapped
+    folders = [".", *(each[-1].text for each in commands if program_of(each) == "cd")]
+    for command in commands:
+        program, *arguments = (word.text for word in command)
+        names = [program] if "/" in program or _SCRIPT.fullmatch(program) else []
+        if runs_module(command):
+            module = arguments[1].replace(".", "/")
+            names += [f"{module}.py", f"{module}/__main__.py"]
+        elif _INTERPRETER.fullmatch(program_of(command)):
+            operands = [word for word in arguments if not word.startswith("-")]
+            names += [*operands[:1], *[word for word in operands if _SCRIPT.fullmatch(word)][:1]]
+        yield from (os.path.join(folder, name) for name in names for folder in folders)
+
+
+def dialect_warning(hook: HookSettings, root: Path) -> str | None:
+    """A guard that waits for Claude Code's names lets everything through, and says nothing."""
+    if "dialect" in hook.model_fields_set:
+        return None
+    names = Dialect(hook.matcher, root).names
+    if any(map(_ONLY_IN_A_REGEX.search, names)):
+        fault = f"has the matcher {hook.matcher}, which matches nothing"
+    elif missing := _names_compared(hook.command, root).difference(names):
+        if hook.matcher and all(name in TOOL_NAMES.values() for name in names):
+            return None  # It is sent their names for all that it matches.
+        fault = f"seems to test for the tool {min(missing)}, a name that it is never sent"
+    else:
+        return None
+    return (
+        f"The hook {quoted(hook.command)} {fault}. If it was written for Claude Code, give it "
+        'dialect = "claude". Otherwise dialect = "chimera" ends this warning.'
+    )
+
+
+def _names_compared(command: str, root: Path) -> set[str]:
+    text = command
+    at_home = re.sub(r"\$\{?HOME\b\}?|(?<!\S)~(?=/)", lambda _: os.path.expanduser("~"), command)
+    for path in filter(os.path.isfile, scripts_of(at_home, root)[:10]):
+        with suppress(OSError), path.open("rb") as file:
+            text += "\n" + file.read(limits.MIB).decode(errors="replace")
+    found = _COMPARED_NAME.finditer(text) if "tool_name" in text else ()
+    return {each[1] or each[2] for each in found}
