@@ -10,8 +10,9 @@ from typing import Any
 from chimera_lsp._system.secrets import redact
 from chimera_lsp._values.changes import displayable
 from chimera_lsp._values.messages import Image, Message, Response, ToolCall
+from chimera_lsp.agent._seen import SeenFiles
 from chimera_lsp.sessions._format import Record
-from chimera_lsp.tools._context import Worktree, fingerprint
+from chimera_lsp.tools._context import Worktree
 from chimera_lsp.wire.types import ToolStatus
 
 # Code averages nearer 4; erring low compacts a little early, not too late.
@@ -56,11 +57,10 @@ class Conversation:
         """The part of the system prompt that lists them."""
         self.overflowed_at: int | None = None
         """The size of a request that the model refused, which bounds its real window."""
+        self.seen = SeenFiles(self._add)
         self._store = store
         self._next_planning: bool | None = None
         self._untold_rules: dict[str, str] = {}
-        self._seen: dict[str, int] = {}
-        self._seen_next: dict[str, int] = {}
         self._open_calls: dict[str, ToolCall] = {}
         self._held_images: dict[str, list[Image]] = {}
         self._counted_tokens = 0
@@ -111,8 +111,7 @@ class Conversation:
             "provider_state": reply.provider_state,
             "tokens": counted and counted + reply.usage.get("output_tokens", 0),
         }
-        self._add(record, *(_seen_record(*seen) for seen in self._seen_next.items()))
-        self._seen_next.clear()
+        self._add(record, *self.seen.take_coming())
 
     def hold_image(self, call_id: str, image: Image) -> None:
         """It goes with that call's result."""
@@ -126,7 +125,7 @@ class Conversation:
 
     def close_open_calls(self) -> None:
         """Give a result to each call that a crash left without one. Call between turns."""
-        self._seen_next.clear()
+        self.seen.drop_coming()
         # Only reads and neighbouring edits run together, so the later calls had no effect.
         calls = list(self._open_calls.values())
         begun = max(1, len(list(takewhile(lambda call: call.name in _EDITING_TOOLS, calls))))
@@ -164,25 +163,15 @@ class Conversation:
         return self._add({**place, "branch": worktree.branch, "base_commit": worktree.base_commit})
 
     def mark_seen(self, path: Path, text: str) -> None:
-        """The model is being shown this text. The calls that it has already made do not know it."""
-        if (name := _fit(str(path))) in self._seen:
-            self._seen_next.pop(name, None)
-            if self._seen[name] != (mark := fingerprint(text)):
-                self._seen_next[name] = mark
-        else:
-            self.mark_written(path, text)
+        """The model is being shown how the text differs from the one that it knew."""
+        is_whole = self.seen.known_text(path) is not None
+        self.seen.mark_seen(path, text, None if is_whole else (1, 0))
 
     def mark_written(self, path: Path, text: str) -> None:
-        """The model knows this text at once, because it wrote it."""
-        self._seen_next.pop(name := _fit(str(path)), None)
-        if self._seen.get(name) != (mark := fingerprint(text)):
-            self._add(_seen_record(name, mark))
-
-    def has_seen(self, path: Path) -> bool:
-        return _fit(str(path)) in self._seen
+        self.seen.mark_written(path, text)
 
     def changed_since_seen(self, path: Path, text: str) -> bool:
-        return self._seen.get(_fit(str(path))) not in (None, fingerprint(text))
+        return self.seen.has_changed(path, text)
 
     def _told(self, content: str) -> list[Record]:
         told = [path for path, text in self._untold_rules.items() if text in content]
@@ -245,13 +234,16 @@ class Conversation:
             case "worktree_left":
                 self.worktree = None
             case "seen":
-                self._seen[record["path"]] = record["fingerprint"]
+                self.seen.apply(record)
 
     def _apply_compaction(self, summary: str, keep: int) -> None:
         kept = self.messages[len(self.messages) - keep :]
         self.messages, self._counted_tokens, self._uncounted_chars = [], 0, 0
         for message in (Message("user", summary), *kept):
             self._append(message.unbound())
+        self.seen.forget_texts()
+        if not keep:
+            self.seen.drop_coming()
         # Rules that found no room are given again when their folder is next touched.
         self.nested_rules = {p: text for p, text in self.nested_rules.items() if text in summary}
 
@@ -265,10 +257,6 @@ def _images(record: Record) -> tuple[Image, ...]:
         return tuple(Image(**fields) for fields in record.get("images") or ())
     except TypeError:
         raise ValueError("an image is not valid") from None
-
-
-def _seen_record(path: str, mark: int) -> Record:
-    return {"type": "seen", "path": path, "fingerprint": mark}
 
 
 def _fit(value: Any) -> Any:

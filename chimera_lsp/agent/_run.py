@@ -40,6 +40,7 @@ _EVENTS_OUTSIDE_THE_LOOP = frozenset(
     }
 )
 _NO_OPINION = HookOutput()
+_SMALL_WINDOW = 32_768
 
 
 async def emit_and_show(
@@ -86,6 +87,11 @@ class Setup:
     server_instructions: Mapping[str, str] = field(default_factory=dict)
     """What each MCP server says about using its tools, by the server's name."""
     neighbours: tuple[Neighbour, ...] = ()
+
+    @property
+    def is_small(self) -> bool:
+        """Whether the model gets the short form of the prompt and tools."""
+        return self.provider.context_window <= _SMALL_WINDOW
 
     @cached_property
     def specs(self) -> list[ToolSpec]:

@@ -42,6 +42,8 @@ def tool_context(
         approve=approve,
         show_image=partial(run.conversation.hold_image, call_id),
         workbench=run.conversation,
+        seen=run.conversation.seen,
+        numbers_lines=not run.setup.is_small,
         output_chars=run.output_chars,
         hides=run.hider(),
         show_output=show_output,

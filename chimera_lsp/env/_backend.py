@@ -1,7 +1,10 @@
 """What the agent sees of the world: files and a shell. Each front brings its own kind."""
 
+import contextlib
 import copy
+import functools
 import os
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -10,6 +13,7 @@ from typing import Self
 
 from chimera_lsp._values.changes import FileChange
 from chimera_lsp._values.errors import ToolError
+from chimera_lsp._values.messages import Image
 
 StrPath = str | os.PathLike[str]
 Hides = Callable[[Path], bool]
@@ -36,6 +40,15 @@ def outermost(folders: Iterable[Path]) -> list[Path]:
     return [folder for folder in distinct if distinct.keys().isdisjoint(folder.parents)]
 
 
+def _entry_of(folder: Path, name: str) -> Path:
+    if not name.isascii() and not os.path.lexists(folder / name):
+        wanted = unicodedata.normalize("NFC", name)
+        with contextlib.suppress(OSError, ValueError):
+            alike = (e for e in os.listdir(folder) if unicodedata.normalize("NFC", e) == wanted)
+            name = min(alike, default=name)
+    return folder / name
+
+
 class Backend(ABC):
     face: object = None
     """The public Environment that a library user made this through, which may be a subclass."""
@@ -43,10 +56,17 @@ class Backend(ABC):
     def __init__(self, workdir: StrPath) -> None:
         self.workdir = Path(workdir).expanduser().resolve()
 
+    def locate(self, path: StrPath) -> Path:
+        """The whole path, links not followed, spelt in the Unicode form that the disk has."""
+        whole = self.workdir / os.path.expanduser(path)
+        if str(whole).isascii() or os.path.lexists(whole):
+            return whole
+        return functools.reduce(_entry_of, whole.parts, Path())
+
     def resolve(self, path: StrPath) -> Path:
         """The real path, links followed, dangling ones too."""
         try:
-            return Path(os.path.realpath(self.workdir / os.path.expanduser(path)))
+            return Path(os.path.realpath(self.locate(path)))
         except ValueError as error:
             raise ToolError(f"{os.fspath(path)!r} is not a valid path: {error}.") from None
 
@@ -86,6 +106,10 @@ class Backend(ABC):
         Bytes that are not UTF-8 arrive as surrogates. Raises ToolError for anything else that is
         not a text file within the size limit.
         """
+
+    @abstractmethod
+    async def load_image(self, path: Path) -> Image | None:
+        """None unless the file is an image that models take."""
 
     @abstractmethod
     async def commit(self, change: FileChange) -> str | None:

@@ -8,12 +8,13 @@ from typing import Any, Protocol
 
 from chimera_lsp._values.changes import plain
 from chimera_lsp._values.messages import Image
-from chimera_lsp.env._backend import Backend
+from chimera_lsp.env._backend import Backend, outermost
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.permissions._policy import Policy
 from chimera_lsp.sandbox._bounds import Bounds
 from chimera_lsp.sandbox._shell import Shell
 from chimera_lsp.settings._schema import Settings
+from chimera_lsp.tools._page import Lines
 from chimera_lsp.wire.types import WireMessage
 
 
@@ -39,9 +40,15 @@ class Workbench(Protocol):
     def worktree(self) -> Worktree | None: ...
     def set_todos(self, todos: list[dict[str, str]]) -> None: ...
     def set_worktree(self, worktree: Worktree | None) -> None: ...
-    def mark_seen(self, path: Path, text: str) -> None: ...
-    def has_seen(self, path: Path) -> bool: ...
-    def changed_since_seen(self, path: Path, text: str) -> bool: ...
+
+
+class Seen(Protocol):
+    """What the model has been shown of each file."""
+
+    def mark_seen(self, path: Path, text: str, lines: Lines | None = None) -> None: ...
+    def mark_composed(self, path: Path, text: str) -> None: ...
+    def has_changed(self, path: Path, text: str) -> bool: ...
+    def knows(self, path: Path, text: str) -> bool: ...
 
 
 class Announce(Protocol):
@@ -54,6 +61,8 @@ class ToolContext:
     root: Path
     """The project's folder, which differs from `env.workdir` in a worktree."""
     workbench: Workbench
+    seen: Seen
+    numbers_lines: bool
     output_chars: int
     """How long a result may be, given the model's window."""
     hides: Callable[[Path], bool]
@@ -75,3 +84,15 @@ class ToolContext:
     """Judges this call again with other arguments, and raises if it is denied."""
     show_image: Callable[[Image], None]
     """Adds an image to this call's result."""
+
+    @property
+    def folders(self) -> list[Path]:
+        """Where to look when no place is named. A worktree stands in for the project's folder."""
+        return folders_to_search(self.env.workdir, self.root, self.workspace)
+
+
+def folders_to_search(workdir: Path, root: Path, workspace: tuple[Path, ...]) -> list[Path]:
+    others = [folder for folder in workspace if folder != root]
+    # A folder that has left the workspace is looked in only when it is named.
+    is_inside = any(workdir.is_relative_to(folder) for folder in workspace)
+    return outermost([workdir, *others] if is_inside or not others else others)

@@ -1,7 +1,6 @@
 """The tools that read and change files."""
 
 import os
-import re
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
@@ -11,14 +10,14 @@ from pydantic import Field
 from chimera_lsp._system.secrets import REDACTED, redact
 from chimera_lsp._system.threads import in_thread
 from chimera_lsp._values import limits
-from chimera_lsp._values.changes import FileChange, plain, split_lines
+from chimera_lsp._values.changes import FileChange, plain
 from chimera_lsp._values.errors import ToolError
 from chimera_lsp.tools import _near_misses, _text
 from chimera_lsp.tools._action import Action
 from chimera_lsp.tools._context import ToolContext
+from chimera_lsp.tools._page import page_of
+from chimera_lsp.tools._placeholders import placeholder_in
 from chimera_lsp.tools._tool import Arguments, define_tool
-
-_ROOM_FOR_NOTE = 200
 
 
 class _Path(Arguments):
@@ -41,49 +40,51 @@ class _Edit(_Path):
 
 
 def excerpt(text: str, first: int, count: int | None, max_chars: int) -> str:
-    """Lines from `first` (counted from 1) that fit, and a note if that is not the whole file."""
-    text = plain(text)
-    if first == 1 and count is None and len(text) <= max_chars:
-        return text or "(The file is empty.)"
-    lines = split_lines(text)
-    if first > max(len(lines), 1):
-        raise ToolError(f"The file has only {len(lines)} lines.")
-    wanted = "".join(lines[first - 1 :][:count])
-    shown, cut = wanted[: max_chars - _ROOM_FOR_NOTE], ""
-    if len(shown) < len(wanted):
-        if "\n" in shown:
-            shown = shown[: shown.rindex("\n") + 1]
-        else:
-            cut = " The line is too long, and was cut."
-    last = first - 1 + len(split_lines(shown))
-    onward = f" Read on with offset={last + 1}." if last < len(lines) else ""
-    return shown.removesuffix("\n") + f"\n[Lines {first}-{last} of {len(lines)}.{cut}{onward}]"
+    return page_of(text, first, count, max_chars).text
 
 
-@define_tool("read_file", "Read a text file.", _Read, read_only=True)
+@define_tool(
+    "read_file",
+    "Read a text file, unsaved changes included, or look at an image (PNG, JPEG, GIF, WebP). Each "
+    "line comes after its number and a tab, which are no part of the file. A long file comes in "
+    "pages: search first, then read the part that you need.",
+    _Read,
+    read_only=True,
+)
 async def read_file(arguments: _Read, context: ToolContext) -> Action:
     path = context.env.resolve(arguments.path)
 
     async def run() -> str:
+        if image := await context.env.load_image(path):
+            context.show_image(image)
+            return f"{context.env.label(path)} is an image ({image.media_type})."
         text = await context.env.load(path)
         if text is None:
             raise await _near_misses.missing_path(path, context)
-        context.workbench.mark_seen(path, text)
-        return excerpt(text, arguments.offset or 1, arguments.limit, context.output_chars)
+        first, room = arguments.offset or 1, context.output_chars
+        page = page_of(text, first, arguments.limit, room, numbered=context.numbers_lines)
+        context.seen.mark_seen(path, text, page.lines)
+        return page.text
 
     return Action("read", run, (path,))
 
 
-@define_tool("write_file", "Create a file, or replace all of its text.", _Write)
+@define_tool(
+    "write_file",
+    "Create a file, with its folders, or replace all the text of a file that you have read whole. "
+    "Give every line: nothing is filled in for you. To change a part, use edit_file.",
+    _Write,
+)
 async def write_file(arguments: _Write, context: ToolContext) -> Action:
-    path = context.env.resolve(arguments.path)
-    is_unsaved = await context.env.is_unsaved(path)
+    path, seen = context.env.resolve(arguments.path), context.seen
+    label = context.env.label(path)
+    _require_clear_folder(arguments.path, context)
 
     def rewrite(text: str | None) -> str:
-        if text is not None and context.workbench.changed_since_seen(path, text):
+        if text is not None and seen.has_changed(path, text):
             raise ToolError(
-                f"{context.env.label(path)} has changed since you read it, so nothing was "
-                "written. Read it again first."
+                f"{label} has changed since you read it, so nothing was written. "
+                "Read it again first."
             )
         if text and REDACTED in arguments.content and redact(text) != text:
             raise ToolError(
@@ -92,35 +93,54 @@ async def write_file(arguments: _Write, context: ToolContext) -> Action:
         return _text.replace_whole(text, arguments.content)
 
     action = await _prepare_change(path, context, rewrite, must_exist=False)
-    replaces_text = action.change and (action.change.before or "").strip()
-    if is_unsaved and replaces_text and not context.workbench.has_seen(path):
+    if (change := action.change) is None:
+        return action
+    seen.mark_composed(path, change.after or "")
+    if change.before and plain(change.before).strip() and not seen.knows(path, change.before):
+        kind = "unsaved text" if await context.env.is_unsaved(path) else "text"
         refusal = (
-            f"{context.env.label(path)} holds unsaved text that you have not read, so "
-            "nothing was written. Read it first."
+            f"{label} holds {kind} that you have not read, or no longer have before you, so "
+            "nothing was written. Read it first, all of it, or use edit_file."
         )
         return replace(action, refusal_if_unasked=refusal)
     return action
 
 
-@define_tool("edit_file", "Replace old_string with new_string in a file.", _Edit)
+def _require_clear_folder(name: str, context: ToolContext) -> None:
+    """With folders a and b open, b/notes.md must not quietly become a/b/notes.md."""
+    first, slash, rest = name.partition("/")
+    workdir = context.env.workdir
+    for folder in context.folders:
+        if slash and folder.name == first and folder != workdir and not (workdir / first).exists():
+            raise ToolError(
+                f"Nothing was written. For the workspace folder {first}, use {folder / rest}. "
+                f"For a new folder in {workdir}, use ./{name}."
+            )
+
+
+@define_tool(
+    "edit_file",
+    "Replace old_string with new_string in a file. Copy old_string exactly, without line numbers, "
+    "and with just enough around it to match once; or set replace_all. Edits in one reply apply in "
+    "order, and the user approves them together. The result tells of errors that the edit brought, "
+    "so there is no need to read the file again.",
+    _Edit,
+)
 async def edit_file(arguments: _Edit, context: ToolContext) -> Action:
-    path = context.env.resolve(arguments.path)
+    path, old = context.env.resolve(arguments.path), arguments.old_string
     label = context.env.label(path)
 
     def rewrite(text: str | None) -> str:
         assert text is not None
-        if not plain(arguments.old_string):
+        if not plain(old):
             if plain(text).strip():
                 raise ToolError("old_string is empty. Give the text to replace, or use write_file.")
             return _text.replace_whole(text, arguments.new_string)
-        pattern = _text.pattern_for(arguments.old_string)
-        # A lookahead, so that overlapping matches count as ambiguous too.
-        offsets = [match.start() for match in re.finditer(f"(?={pattern.pattern})", text)]
-        if not offsets:
-            raise _near_misses.no_match(label, text, arguments.old_string)
-        if len(offsets) > 1 and not arguments.replace_all:
-            raise _near_misses.many_matches(label, text, offsets)
-        edited = _text.replace_matches(text, pattern, arguments.new_string)
+        if not (spans := _text.find_matches(text, old)):
+            raise _near_misses.no_match(label, text, old)
+        if not arguments.replace_all and (len(spans) > 1 or _text.overlaps_itself(text, old)):
+            raise _near_misses.many_matches(label, text, spans)
+        edited = _text.replace_matches(text, spans, arguments.new_string)
         if edited == text:
             raise ToolError("new_string is the same as old_string, so nothing would change.")
         return edited
@@ -131,7 +151,7 @@ async def edit_file(arguments: _Edit, context: ToolContext) -> Action:
 @define_tool("delete_file", "Delete a text file.", _Path)
 async def delete_file(arguments: _Path, context: ToolContext) -> Action:
     path = context.env.resolve(arguments.path)
-    if os.path.islink(context.env.workdir / os.path.expanduser(arguments.path)):
+    if os.path.islink(context.env.locate(arguments.path)):
         raise ToolError(f"{arguments.path} is a link. Remove it with bash, to keep its target.")
     return await _prepare_change(path, context, lambda text: None)
 
@@ -148,6 +168,12 @@ async def _prepare_change(
         if len(change.after or "") > limits.FILE_BYTES:
             raise ToolError(f"A file may hold at most {limits.FILE_BYTES // limits.MIB} MiB.")
         _ = change.hunks  # Worked out here, off the event loop.
+        if line := placeholder_in(change):
+            raise ToolError(
+                f"Nothing was written: the placeholder `{line}` would take the place of real code, "
+                "which would be lost. Write that code out, or use edit_file on just the lines that "
+                "change. If the code is meant to go, remove it in an edit of its own."
+            )
         return change
 
     try:

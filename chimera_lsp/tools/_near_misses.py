@@ -1,75 +1,103 @@
 """Error messages that tell a model how to recover: the nearest path, the nearest text."""
 
-import difflib
 import re
 from pathlib import Path, PurePosixPath
 
 from chimera_lsp._system.threads import in_thread
-from chimera_lsp._values.changes import displayable, plain, split_lines
+from chimera_lsp._values.changes import displayable, plain, with_ending
 from chimera_lsp._values.errors import ToolError
 from chimera_lsp.tools._context import ToolContext
+from chimera_lsp.tools._text import Span
 
 _FILES_CONSIDERED = 20_000
+_PATHS_SHOWN = 3
 _MATCHES_SHOWN = 5
+_PLACES_COMPARED = 100
+_LINE_CHARS = 200
 _QUOTED_CHARS = 2000
+_NUMBERED = re.compile(r"(?: *\d+\t.*(?:\n|$))+")
 
 
 async def missing_path(path: Path, context: ToolContext) -> ToolError:
-    env = context.env
-    found = await env.list_files(env.workdir, None, hides=context.hides, limit=_FILES_CONSIDERED)
-    nearest = await in_thread(_nearest_paths, env.label(path), found.lines)
+    env, paths = context.env, []
+    for folder in context.folders:
+        found = await env.list_files(folder, None, hides=context.hides, limit=_FILES_CONSIDERED)
+        paths += found.lines
+    nearest = await in_thread(_nearest_paths, env.label(path), paths)
     advice = f"Did you mean {' or '.join(nearest)}?" if nearest else "Use list_files to find it."
     return ToolError(f"{env.label(path)} does not exist. {advice}")
 
 
 def _nearest_paths(wanted: str, paths: list[str]) -> list[str]:
+    from rapidfuzz import fuzz, process
+
+    def nearest(word: str, among: list[str], cutoff: int) -> list[str]:
+        found = process.extract(
+            word, among, scorer=fuzz.ratio, limit=_PATHS_SHOWN, score_cutoff=cutoff
+        )
+        return [each for each, _, _ in found]
+
     by_name: dict[str, list[str]] = {}
     for path in paths:
         by_name.setdefault(path.rpartition("/")[2].casefold(), []).append(path)
     name = PurePosixPath(wanted).name.casefold()
-    names = [name] if name in by_name else difflib.get_close_matches(name, by_name, n=3)
-    candidates = [path for name in names for path in by_name[name]]
-    return difflib.get_close_matches(wanted, candidates, n=3, cutoff=0)
+    names = [name] if name in by_name else nearest(name, list(by_name), 60)
+    return nearest(wanted, [path for name in names for path in by_name[name]], 0)
 
 
 def no_match(label: str, text: str, old: str) -> ToolError:
-    lines = split_lines(displayable(plain(text)))
-    wanted = split_lines(plain(old).strip("\n"))
-    start = _nearest_line(lines, wanted)
+    text, old = displayable(plain(text)), displayable(plain(old)).strip("\n")
     message = f"old_string is not in {label}, so nothing was written."
-    if start is None:
+    if _NUMBERED.fullmatch(old[:_QUOTED_CHARS].rstrip("0123456789 ")):
+        return ToolError(f"{message} Leave out the line numbers: they are no part of the file.")
+    if (start := _nearest_line(_loose(text), _loose(old))) is None:
         return ToolError(f"{message} Read the file, and copy the text exactly.")
-    nearest = "".join(lines[start : start + len(wanted)])[:_QUOTED_CHARS].rstrip("\n")
+    end = start + old.count("\n") + 1
+    nearest = "\n".join(text.split("\n", end)[start:end])[:_QUOTED_CHARS].rstrip("\n")
     return ToolError(
         f"{message} The nearest text, at line {start + 1}, is below. "
         f"Copy it exactly, with its spaces and quote marks:\n{nearest}"
     )
 
 
-def _nearest_line(lines: list[str], wanted: list[str]) -> int | None:
-    loose, loose_wanted = [_loose(line) for line in lines], [_loose(line) for line in wanted]
-    if not (anchor := max(loose_wanted, key=len, default="")):
+def _nearest_line(text: bytes, old: bytes) -> int | None:
+    from rapidfuzz import fuzz, process
+
+    wanted = old.split(b"\n")
+    if not (anchor := max(wanted, key=len)):
         return None
-    close = set(difflib.get_close_matches(anchor, set(loose), n=3, cutoff=0.5))
-    offset = loose_wanted.index(anchor)
-    starts = [max(i - offset, 0) for i, line in enumerate(loose) if line in close or anchor in line]
+    if (offset := text.find(old)) >= 0:
+        return text.count(b"\n", 0, offset)
+    lines, above, anchor = text.split(b"\n"), wanted.index(anchor), anchor[:_LINE_CHARS]
+    alike = process.extract(
+        anchor, lines, scorer=fuzz.ratio, limit=_PLACES_COMPARED, score_cutoff=50
+    )
+    places = [index for _, _, index in alike]
+    if (offset := text.find(anchor)) >= 0:
+        places.append(text.count(b"\n", 0, offset))
 
     def likeness(start: int) -> float:
-        window = "".join(loose[start : start + len(wanted)])
-        return difflib.SequenceMatcher(None, window, "".join(loose_wanted)).quick_ratio()
+        window = b"\n".join(lines[start : start + min(len(wanted), _QUOTED_CHARS)])
+        return fuzz.ratio(window[:_QUOTED_CHARS], old[:_QUOTED_CHARS])
 
-    return max(starts[:100], key=likeness, default=None)
-
-
-def _loose(line: str) -> str:
-    return re.sub(r"[\s'\"`\u2018\u2019\u201c\u201d]", "", line[:200])
+    return max((max(index - above, 0) for index in places), key=likeness, default=None)
 
 
-def many_matches(label: str, text: str, offsets: list[int]) -> ToolError:
-    lines = split_lines(text)
-    numbers = (len(split_lines(text[: offset + 1])) for offset in offsets[:_MATCHES_SHOWN])
-    shown = "\n".join(f"line {n}: {lines[n - 1].rstrip()[:200]}" for n in numbers)
-    return ToolError(
-        f"old_string matches {len(offsets)} places in {label}, so nothing was written. "
-        f"Add neighbouring lines to pick one, or set replace_all.\n{shown}"
-    )
+def _loose(text: str) -> bytes:
+    """Without the spaces and quote marks that models get wrong. Bytes are far quicker to filter."""
+    for mark in "\u2018\u2019\u201c\u201d\u00a0":
+        text = text.replace(mark, "")
+    return text.encode().translate(None, b" \t\f\v'\"`")
+
+
+def many_matches(label: str, text: str, spans: list[Span]) -> ToolError:
+    shown = []
+    for start, _ in spans[:_MATCHES_SHOWN]:
+        before = with_ending(text[:start], "\n")
+        after = with_ending(text[start : start + _LINE_CHARS], "\n")
+        line = before.rpartition("\n")[2][-_LINE_CHARS:] + after.partition("\n")[0]
+        number = before.count("\n") + 1
+        shown.append(f"line {number}: {line.rstrip()}")
+    advice = "Add neighbouring lines to pick one, or set replace_all."
+    message = f"old_string matches {max(len(spans), 2)} places in {label}, so nothing was written."
+    return ToolError("\n".join([f"{message} {advice}", *shown]))

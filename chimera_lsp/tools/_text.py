@@ -4,20 +4,28 @@ A model sees LF endings, no BOM, and U+FFFD for each byte that is not UTF-8. Wha
 mean to change keeps the bytes it had.
 """
 
-import difflib
+import functools
 import re
+from bisect import bisect_left
+from itertools import accumulate
 
 from chimera_lsp._values.changes import (
     BOM,
     displayable,
     find_hunks,
+    plain,
     split_lines,
     usual_ending,
     with_ending,
 )
 from chimera_lsp._values.errors import ToolError
 
+Span = tuple[int, int]
+
 _PATTERN_FOR = {"\n": r"(?:\r\n|\r(?!\n)|(?<!\r)\n)", "\ufffd": "[\ufffd\udc80-\udcff]"}
+# In Shift-JIS, GBK or Big5, what looks like ASCII after a high byte may be that character's end.
+_INDIVISIBLE = re.compile(r"((?:[^\x00-\x7f](?:[0-9][^\x00-\x7f][0-9]|[@-~])?)+)")
+_NOT_UTF8 = "This file is not UTF-8 and its encoding is unknown, so"
 
 
 def pattern_for(old: str) -> re.Pattern[str]:
@@ -26,9 +34,36 @@ def pattern_for(old: str) -> re.Pattern[str]:
     return re.compile("".join(_PATTERN_FOR.get(piece) or re.escape(piece) for piece in pieces))
 
 
-def replace_matches(text: str, pattern: re.Pattern[str], new: str) -> str:
+def find_matches(text: str, old: str) -> list[Span]:
+    """The places that a model would see as `old`, none overlapping another."""
+    if not (old := plain(old)):
+        return []
+    seen = displayable(with_ending(text, "\n"))
+    ends = accumulate(len(gap) + len(old) for gap in seen.split(old)[:-1])
+    spans = [(end - len(old), end) for end in ends]
+    if len(seen) == len(text) or not spans:
+        return spans
+    crlfs = list(accumulate(len(line) + 1 for line in text.split("\r\n")[:-1]))
+    return [(a + bisect_left(crlfs, a + 1), b + bisect_left(crlfs, b + 1)) for a, b in spans]
+
+
+def overlaps_itself(text: str, old: str) -> bool:
+    """Whether `old` also matches from within its first match, as `aa` does in `aaa`."""
+    seen, old = displayable(with_ending(text, "\n")), plain(old)
+    start = seen.find(old)
+    return seen.find(old, start + 1, start + 2 * len(old) - 1) >= 0
+
+
+def replace_matches(text: str, spans: list[Span], new: str) -> str:
     style = _Style(text)
-    return pattern.sub(lambda match: style.rewrite(match[0], new), text)
+    if not style.is_utf8:
+        _require_whole_characters(text, spans)
+    rewrite = functools.cache(lambda exact: style.rewrite(exact, new))
+    pieces, position = [], 0
+    for start, end in spans:
+        pieces += (text[position:start], rewrite(text[start:end]))
+        position = end
+    return "".join([*pieces, text[position:]])
 
 
 def replace_whole(text: str | None, new: str) -> str:
@@ -47,35 +82,54 @@ def _require_encodable(text: str) -> None:
         raise ToolError("The new text holds half of a surrogate pair. Write whole characters.")
 
 
+def _require_whole_characters(text: str, spans: list[Span]) -> None:
+    edges = [edge for span in spans for edge in span]
+    for run in _INDIVISIBLE.finditer(text):
+        index = bisect_left(edges, run.start() + 1)
+        if index < len(edges) and edges[index] < run.end():
+            line = len(split_lines(text[: run.end()]))
+            raise ToolError(
+                f"{_NOT_UTF8} the match in line {line} may be half of a character. Nothing was "
+                "written. Add neighbouring text to old_string, so that it matches only elsewhere."
+            )
+
+
 class _Style:
     def __init__(self, text: str) -> None:
         self._ending = usual_ending(text)
-        self._is_utf8 = displayable(text) == text
+        self.is_utf8 = displayable(text) == text
 
     def rewrite(self, exact: str, new: str) -> str:
         _require_encodable(new)
+        if self.is_utf8 and with_ending(exact, self._ending) == exact:
+            return with_ending(new.removeprefix(BOM), self._ending)
         lines = split_lines(exact)
-        seen = [displayable(with_ending(line, "\n")) for line in lines]
-        wanted = split_lines(with_ending(new.removeprefix(BOM), "\n"))
-        for hunk in reversed(find_hunks(seen, wanted)):
+        seen = split_lines(displayable(with_ending(exact, "\n")))
+        wanted = split_lines(plain(new))
+        pieces, position = [], 0
+        for hunk in find_hunks(seen, wanted):
             old = "".join(lines[hunk.old_start : hunk.old_end])
             ending = usual_ending(old) if "\n" in old or "\r" in old else self._ending
             written = with_ending("".join(wanted[hunk.new_start : hunk.new_end]), ending)
-            kept = written if self._is_utf8 else _with_original_bytes(old, written)
-            lines[hunk.old_start : hunk.old_end] = [kept]
-        return "".join(lines)
+            pieces += lines[position : hunk.old_start]
+            pieces.append(written if self.is_utf8 else _with_original_bytes(old, written))
+            position = hunk.old_end
+        return "".join(pieces + lines[position:])
 
 
 def _with_original_bytes(old: str, new: str) -> str:
+    """Each run of non-ASCII text is kept as it was, or left out whole."""
     if new.isascii():
         return new
-    matcher = difflib.SequenceMatcher(None, displayable(old), new, autojunk=len(new) > 2000)
-    pieces = []
-    for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
-        if tag != "equal" and not new[new_start:new_end].isascii():
+    exact, wanted = _INDIVISIBLE.split(old), _INDIVISIBLE.split(new)
+    pieces, position = [], 0
+    for hunk in find_hunks(list(map(displayable, exact)), wanted):
+        written = "".join(wanted[hunk.new_start : hunk.new_end])
+        if not written.isascii():
             raise ToolError(
-                "This file is not UTF-8 and its encoding is unknown, so non-ASCII text cannot be "
-                "added to it. Nothing was written. Use ASCII only, or ask the user to convert it."
+                f"{_NOT_UTF8} non-ASCII text cannot be added or changed, nor the character right "
+                "after it. Nothing was written. Use ASCII only, or ask the user to convert it."
             )
-        pieces.append(old[old_start:old_end] if tag == "equal" else new[new_start:new_end])
-    return "".join(pieces)
+        pieces += [*exact[position : hunk.old_start], written]
+        position = hunk.old_end
+    return "".join(pieces + exact[position:])

@@ -138,7 +138,7 @@ async def _section(attachment: Attachment, run: Run, room: int) -> str:
     text = await env.load(path) if attachment.text is None else attachment.text
     if text is None:
         raise ToolError("It does not exist.")
-    run.conversation.mark_seen(path, text)
+    run.conversation.seen.mark_seen(path, text)
     if attachment.lines is None:
         return f"File {label}:\n{fenced(excerpt(text, 1, None, room))}"
     first, last = attachment.lines

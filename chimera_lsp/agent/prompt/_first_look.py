@@ -91,7 +91,7 @@ async def _add_those_that_fit(
                 queue += [name for name in _imported_by(section, files) if name not in queue]
                 if path not in attached:
                     room -= len(section)
-                    run.conversation.mark_seen(path, text)
+                    run.conversation.seen.mark_seen(path, text)
                     result.sections.append(section)
                     result.paths.append(path)
 
