@@ -48,7 +48,7 @@ def test_an_edit_changes_only_the_bytes_meant(bom, above, below, quotes_everythi
     text = (bom + above + b"OLD" + below).decode(errors="surrogateescape")
     seen = (above + b"OLD" + below).decode(errors="replace").replace("\r\n", "\n")
     old = seen if quotes_everything else "OLD"
-    edited = _text.replace_matches(text, _text.pattern_for(old), old.replace("OLD", "NEW"))
+    edited = _text.replace_matches(text, _text.find_matches(text, old), old.replace("OLD", "NEW"))
     assert edited.encode(errors="surrogateescape") == bom + above + b"NEW" + below
 
 
@@ -60,6 +60,8 @@ def test_an_edit_changes_only_the_bytes_meant(bom, above, below, quotes_everythi
         (b"aaa\n", "aa", "b", "matches 2 places"),
         (b"a\nprint('hi')\n", 'print("hi")', "z", "print('hi')"),
         (b"if a:\n\treturn  1\n", "    return 1", "z", "\treturn  1"),
+        (b"a\nb\n", "1\ta\n2\tb", "z", "line numbers"),
+        (b"x\ntotal = price * count\n", "total = price * cuont", "z", "at line 2"),
         (b"a\n", "a", "a", "the same"),
         (b"a\n", "", "b", "old_string is empty"),
         (b"a\n", "a", "\ud83d", "surrogate|unicode"),
@@ -94,7 +96,7 @@ def test_write_file_keeps_bom_and_endings(agent, project):
     read, _ = agent.results(
         call("read_file", path="f.txt"), call("write_file", path="f.txt", content="a\nc\nd\n")
     )
-    assert read == "a\nb\n"
+    assert read == "1\ta\n2\tb\n"
     assert (project / "f.txt").read_bytes() == b"\xef\xbb\xbfa\r\nc\r\nd\r\n"
 
 
@@ -102,7 +104,8 @@ def test_write_file_keeps_bom_and_endings(agent, project):
 def test_write_file_keeps_the_last_line_break_that_a_model_left_out(agent, project, ending):
     between = ending or b"\n"
     (project / "f.txt").write_bytes(b"a" + between + b"b" + ending)
-    same, _ = agent.results(*(call("write_file", path="f.txt", content=f"{c}\nb") for c in "aA"))
+    writes = (call("write_file", path="f.txt", content=f"{c}\nb") for c in "aA")
+    _, same, _ = agent.results(call("read_file", path="f.txt"), *writes)
     assert "Nothing has changed" in same
     assert (project / "f.txt").read_bytes() == b"A" + between + b"b" + ending
 
@@ -114,7 +117,7 @@ def test_write_file_is_refused_over_text_that_the_model_has_not_seen(agent, proj
         read, call("bash", command="echo mine >> f.txt"), edit("a", "b"), write, read, write
     )
     assert "Read it again" in results[3]
-    assert results[4:] == ["b\nmine\n", "Edited f.txt."]
+    assert results[4:] == ["1\tb\n2\tmine\n", "Edited f.txt."]
 
 
 def test_a_file_that_changes_during_the_approval_survives(agent, project):
@@ -146,7 +149,7 @@ def test_a_long_file_is_read_in_parts(agent, project):
     )
     shown = whole.count("\n")
     assert whole.endswith(f"[Lines 1-{shown} of 20000. Read on with offset={shown + 1}.]")
-    assert part == "line 7\nline 8\n[Lines 7-8 of 20000. Read on with offset=9.]"
+    assert part == "7\tline 7\n8\tline 8\n[Lines 7-8 of 20000. Read on with offset=9.]"
     assert "only 20000 lines" in past
     assert "was cut" in wide
     assert max(len(whole), len(wide)) <= limits.TOOL_OUTPUT_CHARS

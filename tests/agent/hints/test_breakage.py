@@ -40,7 +40,7 @@ def test_a_definition_that_nothing_misses_goes_without_remark(agent, project, ot
 def test_code_that_a_rewrite_lost_is_named(agent, model, project, task, told):
     (project / "a.py").write_text("def first():\n    pass\n")
     rewrite = call("write_file", path="a.py", content="def two():\n    pass\n")
-    agent.run(rewrite, say("Done."), task=task)
+    agent.run(call("read_file", path="a.py"), rewrite, say("Done."), task=task)
     assert ("lacks first" in model.results()[-1]) == told
 
 
@@ -57,4 +57,7 @@ def test_code_that_a_rewrite_lost_is_named(agent, model, project, task, told):
 )
 def test_a_data_file_that_no_longer_parses_is_reported(agent, project, name, before, after, told):
     (project / name).write_bytes(before.encode())
-    assert ("no longer valid" in agent.result(call("write_file", path=name, content=after))) == told
+    result = agent.result(
+        call("read_file", path=name), call("write_file", path=name, content=after)
+    )
+    assert ("no longer valid" in result) == told
