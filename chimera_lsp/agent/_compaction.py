@@ -10,6 +10,7 @@ from chimera_lsp._values.messages import Message
 from chimera_lsp.agent._conversation import CHARS_PER_TOKEN, Conversation, size_in_chars
 from chimera_lsp.agent._run import Run
 from chimera_lsp.agent.calls._pipeline import clip
+from chimera_lsp.agent.prompt._surroundings import surroundings
 from chimera_lsp.agent.prompt._system import PLAN_MODE_ON, rules_section
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.providers.base import StreamListener
@@ -51,7 +52,7 @@ async def compact(run: Run, trigger: Trigger) -> bool:
         return False
     run.send(Notice("Compacting the conversation…"))
     summary = await _summarise(run, head, room, hooks.additional_context)
-    conversation.compact(_replacement(conversation, summary, room), keep)
+    conversation.compact(_replacement(conversation, summary, room, await surroundings(run)), keep)
     await run.emit(
         HookEvent.POST_COMPACT, trigger=trigger, summary=summary, messages=conversation.messages
     )
@@ -104,8 +105,8 @@ def _as_text(message: Message) -> str:
     return "\n".join([f"{message.role}: {message.content}", *calls])
 
 
-def _replacement(conversation: Conversation, summary: str, room: int) -> str:
-    sections = [_HEADING, *_newest_rules(conversation.nested_rules, int(room * _KEPT_RULES))]
+def _replacement(conversation: Conversation, summary: str, room: int, place: str) -> str:
+    sections = [_HEADING, place, *_newest_rules(conversation.nested_rules, int(room * _KEPT_RULES))]
     requests = _fitted(conversation.requests, int(room * _KEPT_REQUESTS))
     sections.append("\n".join(["The user's requests, oldest first:", *map(fenced, requests)]))
     sections.append(f"Summary of the work so far:\n{fenced(summary)}")

@@ -1,7 +1,7 @@
 """One conversation's memory. Every change to it is a record, so replaying them restores it."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from itertools import takewhile
 from pathlib import Path
@@ -13,7 +13,7 @@ from chimera_lsp._values.messages import Image, Message, Response, ToolCall
 from chimera_lsp.agent._seen import SeenFiles
 from chimera_lsp.sessions._format import Record
 from chimera_lsp.tools._context import Worktree
-from chimera_lsp.wire.types import ToolStatus
+from chimera_lsp.wire.types import AttachedItem, ToolStatus
 
 # Code averages nearer 4; erring low compacts a little early, not too late.
 CHARS_PER_TOKEN = 3.5
@@ -81,12 +81,21 @@ class Conversation:
             self._apply(record)
 
     def add_prompt(
-        self, content: str, typed: str, expansion: str | None = None, turn: str | None = None
+        self,
+        content: str,
+        typed: str,
+        expansion: str | None = None,
+        turn: str | None = None,
+        *,
+        images: Sequence[Image] = (),
+        attached: Sequence[AttachedItem] = (),
     ) -> None:
         """`content` is all that the model gets. `expansion` is the text of a /command."""
         planning = self.planning if self._next_planning is None else self._next_planning
         record = {"type": "user", "content": content, "typed": typed, "planning": planning}
-        record |= {key: value for key, value in [("expansion", expansion), ("turn", turn)] if value}
+        extras: Record = {"expansion": expansion, "turn": turn}
+        extras |= {"images": list(map(asdict, images)), "attached": list(map(asdict, attached))}
+        record |= {key: value for key, value in extras.items() if value}
         self._next_planning = None
         self._add(record, *self._told(content))
 
@@ -200,7 +209,7 @@ class Conversation:
             case "user":
                 self.requests.append(record.get("expansion") or record["typed"])
                 self.planning = record["planning"]
-                self._append(Message("user", record["content"]))
+                self._append(Message("user", record["content"], images=_images(record)))
             case "note":
                 self._append(Message("user", record["content"]))
             case "assistant":

@@ -12,7 +12,9 @@ from typing import Any
 from chimera_lsp._values import limits
 from chimera_lsp._values.changes import FileChange
 from chimera_lsp._values.messages import ToolSpec
+from chimera_lsp._values.paths import hides_nothing
 from chimera_lsp.agent._conversation import Conversation
+from chimera_lsp.agent.prompt._small_form import small_specs
 from chimera_lsp.env._backend import Backend, Hides
 from chimera_lsp.hooks._subscription import Subscription
 from chimera_lsp.hooks.emitter import HookEmitter, get_global_emitter
@@ -93,9 +95,17 @@ class Setup:
         """Whether the model gets the short form of the prompt and tools."""
         return self.provider.context_window <= _SMALL_WINDOW
 
-    @cached_property
+    @property
     def specs(self) -> list[ToolSpec]:
+        return self._small_specs if self.is_small else self._full_specs
+
+    @cached_property
+    def _full_specs(self) -> list[ToolSpec]:
         return [tool.spec for tool in self.tools.values()]
+
+    @cached_property
+    def _small_specs(self) -> list[ToolSpec]:
+        return small_specs(self.tools.values())
 
 
 @dataclass
@@ -165,7 +175,7 @@ class Run:
 
     def hider(self) -> Hides:
         if self.setup.permissions is None:
-            return lambda path: False
+            return hides_nothing
         return self.setup.permissions.hider(self.env.workdir, self.workspace)
 
     def send(self, message: WireMessage) -> None:
@@ -182,6 +192,7 @@ class Run:
         if "messages" in fields:
             fields["messages"] = tuple(fields["messages"])
         fields |= {"session_id": self.conversation.session_id, "cwd": str(self.env.workdir)}
+        fields["mode"] = self._setup.settings.mode
         async with self.around_hooks(event, fields.get("tool_name")):
             return await emit_and_show(self._setup.hooks, self.send, event, **fields)
 

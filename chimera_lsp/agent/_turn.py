@@ -22,9 +22,18 @@ from chimera_lsp.agent.calls._pipeline import CallState, Pipeline
 from chimera_lsp.agent.hints._missed_calls import missed_call
 from chimera_lsp.agent.prompt._attachments import Prompt
 from chimera_lsp.agent.prompt._rules_files import RulesFiles
+from chimera_lsp.agent.prompt._surroundings import surroundings
 from chimera_lsp.agent.prompt._user_message import begin_session, take_prompt
 from chimera_lsp.hooks.events import HookEvent
-from chimera_lsp.wire.types import Notice, PromptJoined, TurnBegin, TurnEnd, TurnStatus
+from chimera_lsp.wire.types import (
+    Attached,
+    AttachedItem,
+    Notice,
+    PromptJoined,
+    TurnBegin,
+    TurnEnd,
+    TurnStatus,
+)
 
 _log = logging.getLogger(__name__)
 
@@ -115,9 +124,10 @@ class Turn:
         if run.parent is None:
             await begin_session(run)
             await self._rules.load_root()
-            await take_prompt(run, self._prompt, self._rules)
+            self._show(await take_prompt(run, self._prompt, self._rules))
         else:
-            run.conversation.add_prompt(self._prompt.text, self._prompt.text)
+            job = self._prompt.text
+            run.conversation.add_prompt(f"{await surroundings(run)}\n\n{job}", job)
         while True:
             await anyio.lowlevel.checkpoint()
             await run.refresh()
@@ -130,6 +140,10 @@ class Turn:
             elif await self._may_stop(reply):
                 self._takes_prompts = False
                 return
+
+    def _show(self, attached: list[AttachedItem]) -> None:
+        if attached:
+            self._run.send(Attached(attached))
 
     def _check_limits(self) -> None:
         run, setup = self._run, self._run.setup
@@ -144,8 +158,9 @@ class Turn:
     async def _take_joining_prompts(self) -> None:
         while prompt := self.queue.next():
             try:
-                await take_prompt(self._run, prompt, self._rules)
+                attached = await take_prompt(self._run, prompt, self._rules)
                 self._run.send(PromptJoined(prompt.text))
+                self._show(attached)
             except ChimeraError as error:
                 self._run.send(Notice(str(error), "warning"))
             self.queue.finish()

@@ -24,7 +24,7 @@ Span = tuple[int, int]
 
 _PATTERN_FOR = {"\n": r"(?:\r\n|\r(?!\n)|(?<!\r)\n)", "\ufffd": "[\ufffd\udc80-\udcff]"}
 # In Shift-JIS, GBK or Big5, what looks like ASCII after a high byte may be that character's end.
-_INDIVISIBLE = re.compile(r"((?:[^\x00-\x7f](?:[0-9][^\x00-\x7f][0-9]|[@-~])?)+)")
+_INDIVISIBLE = re.compile(r"((?:[^\x00-\x7f\ufeff](?:[0-9][^\x00-\x7f][0-9]|[@-~])?)+)")
 _NOT_UTF8 = "This file is not UTF-8 and its encoding is unknown, so"
 
 
@@ -59,7 +59,8 @@ def replace_matches(text: str, spans: list[Span], new: str) -> str:
     if not style.is_utf8:
         _require_whole_characters(text, spans)
     rewrite = functools.cache(lambda exact: style.rewrite(exact, new))
-    pieces, position = [], 0
+    pieces: list[str] = []
+    position = 0
     for start, end in spans:
         pieces += (text[position:start], rewrite(text[start:end]))
         position = end

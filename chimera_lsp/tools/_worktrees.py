@@ -13,7 +13,7 @@ from chimera_lsp._values.errors import ToolError
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.tools._action import Action
 from chimera_lsp.tools._context import ToolContext, Worktree
-from chimera_lsp.tools._git import git
+from chimera_lsp.tools._git import branch_of, git
 from chimera_lsp.tools._tool import Arguments, define_tool
 
 
@@ -79,7 +79,7 @@ async def _remove_if_clean(worktree: Worktree, context: ToolContext) -> str:
     changes = await git(path, "status", "--porcelain", "--ignored", "--untracked-files=normal")
     if changes or any(file.is_relative_to(path) for file in context.env.unsaved_texts()):
         raise ToolError("It holds uncommitted work.")
-    if (await git(path, "branch", "--show-current")).strip() != worktree.branch:
+    if await branch_of(path) != worktree.branch:
         raise ToolError("It is no longer on its branch.")
     has_commits = (await git(path, "rev-parse", "HEAD")).strip() != worktree.base_commit
     with anyio.CancelScope(shield=True):

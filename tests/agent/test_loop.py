@@ -138,7 +138,7 @@ def test_reads_of_one_reply_run_side_by_side_and_keep_their_order(agent):
 
 def test_a_read_after_a_write_sees_it(agent):
     reply = calls(call("write_file", path="f", content="new"), call("read_file", path="f"))
-    assert agent.result(reply) == "new"
+    assert agent.result(reply) == "1\tnew"
 
 
 def test_a_question_is_answered_or_the_model_is_told_that_it_was_not(agent):

@@ -2,30 +2,21 @@
 
 import base64
 import os
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from chimera_lsp._values.changes import plain, split_lines
 from chimera_lsp._values.errors import ArgumentError, ToolError
 from chimera_lsp._values.markdown import fenced
+from chimera_lsp._values.messages import Image
 from chimera_lsp.agent._run import Run
+from chimera_lsp.agent.prompt import _file_text
 from chimera_lsp.agent.prompt._first_look import overview
-from chimera_lsp.tools._files import excerpt
-from chimera_lsp.wire.types import Notice
+from chimera_lsp.agent.prompt._mentions import mentioned
+from chimera_lsp.wire.types import AttachedItem, Notice
 
-_MENTION = re.compile(r"""(?<![\w@])@(?:"([^"\n]+)"|(\S+))""")
-_PUNCTUATION = ".,;:!?)]}'\"`"
-# A list, because any ending would take in decorators such as @app.route.
-_FILE_NAME = re.compile(
-    r"[\w .+/-]+\.(?:c|cc|cpp|cs|css|csv|dart|el|ex|go|h|hpp|hs|html|java|js|json|jsx|kt|lua|md|ml"
-    r"|nix|php|py|rb|rs|rst|scala|sh|sql|svelte|swift|toml|ts|tsx|txt|vue|xml|ya?ml|zig)(?::\d+)*",
-    re.IGNORECASE,
-)
-_MOST_MISSES_NAMED = 10
-_LINES_ABOVE_SELECTION = 30
 _LEAST_ROOM = 500
+_FILE_CHARS = 48_000
 _FOLDER_ENTRIES = 200
 
 
@@ -42,6 +33,8 @@ class Attachment:
     """The line and column, counted from 1."""
     image: bytes | None = None
     """A pasted image, for which `path` is only a name."""
+    only_lines: bool = False
+    """Whether `lines` are all that is wanted of the file."""
 
     @classmethod
     def of_image(cls, data: str) -> Self:
@@ -64,29 +57,55 @@ class Prompt:
         return self.text if self.expansion is None else self.expansion
 
 
-async def attach(prompt: Prompt, run: Run) -> tuple[list[str], list[Path]]:
-    """The sections that go before the prompt, and the files that they show."""
-    wanted = list(dict.fromkeys(prompt.attachments))
-    given = {attachment.path for attachment in wanted}
-    wanted += [each for each in _mentioned(prompt.body, run) if each.path not in given]
-    sections, paths, hides = [], [], run.hider()
-    for attachment in wanted:
-        room = max(_LEAST_ROOM, min(run.output_chars, run.window // len(wanted)))
+@dataclass
+class Enclosures:
+    """What goes to the model with a prompt."""
+
+    sections: list[str] = field(default_factory=list)
+    images: list[Image] = field(default_factory=list)
+    paths: list[Path] = field(default_factory=list)
+    items: list[AttachedItem] = field(default_factory=list)
+
+
+async def attach(prompt: Prompt, run: Run) -> Enclosures:
+    wanted, result, hides = _wanted(prompt, run), Enclosures(), run.hider()
+    for each in wanted:
+        label, is_file = run.env.label(each.path), each.path.is_absolute()
         try:
-            if hides(attachment.path) or (attachment.named and hides(attachment.named)):
+            if is_file and (hides(each.path) or (each.named and hides(each.named))):
                 raise ToolError("A permission rule covers it.")
-            sections.append(await _section(attachment, run, room))
-            paths.append(attachment.path)
-            if _is_in_the_original_folder(attachment.path, run):
-                twin = attachment.path.relative_to(run.home.workdir).as_posix()
-                sections.append(f"[That is the original folder's. In this worktree, use {twin}.]")
+            if image := await _image_of(each, run):
+                result.images.append(image)
+                result.sections.append(f"Attached image {len(result.images)}: {label}")
+            else:
+                room = max(_LEAST_ROOM, run.window // len(wanted))
+                result.sections.append(await _section(each, run, room))
         except ToolError as error:
-            label = run.env.label(attachment.path)
             run.send(Notice(f"{label} was not attached. {error}", "warning"))
+            continue
+        lines = ":{}-{}".format(*each.lines) if each.lines else ""
+        result.items.append(AttachedItem(label + lines, str(each.path) if is_file else None, True))
+        result.paths.append(each.path)
+        if _is_in_the_original_folder(each.path, run):
+            twin = each.path.relative_to(run.home.workdir).as_posix()
+            result.sections.append(
+                f"[That is the original folder's. In this worktree, use {twin}.]"
+            )
     if not run.conversation.requests:
-        unasked = await overview(prompt.body, run, {attachment.path for attachment in wanted})
-        sections, paths = unasked.sections + sections, unasked.paths + paths
-    return sections, paths
+        unasked = await overview(prompt.body, run, {each.path for each in wanted})
+        result.sections[:0], result.paths[:0] = unasked.sections, unasked.paths
+        result.items += [AttachedItem(run.env.label(p), str(p), False) for p in unasked.paths]
+    return result
+
+
+def _wanted(prompt: Prompt, run: Run) -> list[Attachment]:
+    wanted, env = list(prompt.attachments), run.env
+    given = {each.path for each in wanted}
+    for name, lines in mentioned(prompt.body, run):
+        path, named = env.resolve(name), Path(os.path.normpath(env.locate(name)))
+        if lines or path not in given:
+            wanted.append(Attachment(path, lines, named=named, only_lines=bool(lines)))
+    return list(dict.fromkeys(wanted))
 
 
 def _is_in_the_original_folder(path: Path, run: Run) -> bool:
@@ -94,58 +113,31 @@ def _is_in_the_original_folder(path: Path, run: Run) -> bool:
     return path.is_relative_to(run.home.workdir) and not path.is_relative_to(run.env.workdir)
 
 
-def _mentioned(text: str, run: Run) -> list[Attachment]:
-    """Files named by @path. One outside the workspace is left for the model to ask for."""
-    found, unsaved = [], run.env.unsaved_texts()
-    missed: dict[str, None] = {}
-    for mention in _MENTION.finditer(text):
-        quoted, bare = mention.groups("")
-        for name in filter(None, (quoted or bare, bare.rstrip(_PUNCTUATION))):
-            path = run.env.resolve(name.replace("\0", ""))
-            if run.is_inside(path) and (os.path.exists(path) or path in unsaved):
-                found.append(Attachment(path, named=Path(os.path.normpath(run.env.workdir / name))))
-                break
-        else:
-            # After a quote or a slash, it is part of an import or an address.
-            begins_word = not text[max(mention.start() - 1, 0) : mention.start()].strip(" \t\r\n(")
-            name = quoted or bare.rstrip(_PUNCTUATION)
-            if begins_word and _looks_like_a_path(name, run.env.workdir):
-                missed[name] = None
-    if missed:
-        names, folder = ", ".join(list(missed)[:_MOST_MISSES_NAMED]), run.env.workdir
-        run.send(Notice(f"Not attached: {names}. There is no such file in {folder}.", "warning"))
-    return list(dict.fromkeys(found))
-
-
-def _looks_like_a_path(name: str, folder: Path) -> bool:
-    first, slash, _ = name.partition("/")
-    if not first:
-        # Bundlers write @/lib for a project's own source.
-        return len(name) > 1 and os.path.exists(name)
-    if slash and (first == "~" or os.path.isdir(folder / first)):
-        return True
-    is_npm_scope = os.path.isdir(folder / "node_modules" / f"@{first}")
-    return _FILE_NAME.fullmatch(name) is not None and not is_npm_scope
+async def _image_of(attachment: Attachment, run: Run) -> Image | None:
+    if attachment.image is None:
+        return None if attachment.text is not None else await run.env.load_image(attachment.path)
+    if image := Image.of(attachment.image):
+        return image
+    raise ToolError("It is not a PNG, JPEG, GIF or WebP image.")
 
 
 async def _section(attachment: Attachment, run: Run, room: int) -> str:
-    env, path = run.env, attachment.path
-    label = env.label(path)
-    if attachment.text is None and path.is_dir():
-        listing = await env.list_files(path, None, hides=run.hider(), limit=_FOLDER_ENTRIES)
-        names = "\n".join(listing.lines)[:room]
-        return f"{'Some files' if listing.truncated else 'Files'} in {label}:\n{fenced(names)}"
-    text = await env.load(path) if attachment.text is None else attachment.text
+    env, path, lines, cursor = run.env, attachment.path, attachment.lines, attachment.cursor
+    label, text = env.label(path), attachment.text
     if text is None:
-        raise ToolError("It does not exist.")
-    run.conversation.seen.mark_seen(path, text)
-    if attachment.lines is None:
-        return f"File {label}:\n{fenced(excerpt(text, 1, None, room))}"
-    first, last = attachment.lines
-    selected = "".join(split_lines(plain(text))[first - 1 : last])[: room // 2]
-    room -= len(selected)
-    start = 1 if len(text) <= room else max(1, first - _LINES_ABOVE_SELECTION)
-    return (
-        f"File {label}:\n{fenced(excerpt(text, start, None, room))}\n"
-        f"The user selected lines {first}-{last}:\n{fenced(selected)}"
-    )
+        # The model can read the rest of a file, but not of a buffer that has none.
+        room = min(room, _FILE_CHARS)
+        if path.is_dir():
+            listing = await env.list_files(path, None, hides=run.hider(), limit=_FOLDER_ENTRIES)
+            names = "\n".join(listing.lines)[:room]
+            return f"{'Some files' if listing.truncated else 'Files'} in {label}:\n{fenced(names)}"
+        if (text := await env.load(path)) is None:
+            raise ToolError("It does not exist.")
+    elif len(text) > room:
+        run.send(Notice(f"Only a part of {label} fits the model's window.", "warning"))
+    file = _file_text.FileText(path, label, text, run.conversation.seen)
+    if lines and attachment.only_lines:
+        return file.part(lines, room)
+    mark = file.selection(lines, room // 2) if lines else file.cursor(*cursor) if cursor else ""
+    near = lines[0] if lines else cursor[0] if cursor else None
+    return f"{await file.news(near, room - len(mark))}\n{mark}".rstrip()

@@ -23,6 +23,14 @@ _MOST_FILES = 6
 _MOST_CANDIDATES = 2
 """A word that fits more files than this points to none in particular."""
 
+_WORD = re.compile(r"\b[A-Za-z_]\w+", re.ASCII)
+_WORD_OF_CODE = re.compile(
+    r"\b(?:(?<=`)[A-Za-z_]\w+|[A-Za-z_]\w+(?=[(`])|(?=\w*(?:_|[a-z][A-Z]))[A-Za-z_]\w+)", re.ASCII
+)
+_NOT_CODE = re.compile(
+    r"(?i:\.(?:md|rst|txt|adoc|cfg|ini|toml|ya?ml|json|lock|in|csv|svg|po))$"
+    r"|(?:^|/)(?:[A-Z][A-Z0-9_.-]+|(?i:licen[cs]e|copying|changelog|readme))$"
+)
 _IMPORT = re.compile(r"^.*\b(?:import|require|include)\b.*", re.MULTILINE)
 
 
@@ -62,16 +70,18 @@ async def _files_meant(prompt: str, files: list[str], run: Run) -> list[str]:
     """Files that the prompt names, then those that define a name in it, then those that use it."""
     words = {word.rstrip(".").removeprefix("./") for word in re.findall(r"[\w./-]+", prompt)}
     meant = [name for name in files if name in words or name.rpartition("/")[2] in words]
-    if names := sorted(set(re.findall(r"\b[A-Za-z_]\w+", prompt, re.ASCII))):
+    # A strong model finds a plain word's definition itself, and most plain words are just prose.
+    pattern = _WORD if run.setup.is_small else _WORD_OF_CODE
+    if names := sorted(set(pattern.findall(prompt))):
         definers: dict[str, list[str]] = {}
         for label, line in await _definitions.definitions(names, run):
-            for name in _definitions.defined_in(line):
+            for name in _definitions.defined_in(line) if _is_code(label) else ():
                 definers.setdefault(name, []).append(label)
         if rare := [name for name in definers if len(definers[name]) <= _MOST_CANDIDATES]:
             meant += [label for name in rare for label in definers[name]]
-            meant += [label for label, _ in await _definitions.uses(rare, run)]
+            meant += [label for label, _ in await _definitions.uses(rare, run) if _is_code(label)]
     if not meant and "test" in prompt.lower():
-        tests = [name for name in files if "test" in PurePosixPath(name).name.lower()]
+        tests = [f for f in files if "test" in PurePosixPath(f).name.lower() and _is_code(f)]
         return tests if len(tests) <= _MOST_CANDIDATES else []
     return list(dict.fromkeys(meant))
 
@@ -98,4 +108,9 @@ async def _add_those_that_fit(
 
 def _imported_by(text: str, files: list[str]) -> list[str]:
     words = set(re.findall(r"\w+", " ".join(_IMPORT.findall(text))))
-    return [name for name in files if name.rpartition("/")[2].partition(".")[0] in words]
+    named = (name for name in files if name.rpartition("/")[2].partition(".")[0] in words)
+    return list(filter(_is_code, named))
+
+
+def _is_code(label: str) -> bool:
+    return not _NOT_CODE.search(label)

@@ -8,9 +8,10 @@ from chimera_lsp.agent._run import Run
 from chimera_lsp.agent.hints._missed_calls import REMINDER, needs_urging
 from chimera_lsp.agent.prompt._attachments import Prompt, attach
 from chimera_lsp.agent.prompt._rules_files import RulesFiles
+from chimera_lsp.agent.prompt._surroundings import surroundings
 from chimera_lsp.agent.prompt._system import PLAN_MODE_OFF, PLAN_MODE_ON
 from chimera_lsp.hooks.events import HookEvent
-from chimera_lsp.wire.types import Notice
+from chimera_lsp.wire.types import AttachedItem, Notice
 
 
 async def begin_session(run: Run) -> None:
@@ -28,7 +29,8 @@ async def begin_session(run: Run) -> None:
             conversation.add_note(hooks.additional_context)
 
 
-async def take_prompt(run: Run, prompt: Prompt, rules: RulesFiles) -> None:
+async def take_prompt(run: Run, prompt: Prompt, rules: RulesFiles) -> list[AttachedItem]:
+    """Returns what went with it."""
     if not prompt.body.strip():
         raise ChimeraError("The prompt is empty.")
     if len(prompt.body) > limits.PROMPT_CHARS:
@@ -36,8 +38,9 @@ async def take_prompt(run: Run, prompt: Prompt, rules: RulesFiles) -> None:
     hooks = await run.emit(HookEvent.USER_PROMPT_SUBMIT, user_prompt=prompt.body)
     if not hooks.continue_execution or hooks.permission_decision == "deny":
         raise ChimeraError(f"A hook blocked the prompt: {hooks.reason or 'it gave no reason.'}")
-    sections, paths = await attach(prompt, run)
-    sections = [*await rules.newly_touched(paths), *sections, prompt.body]
+    sections = [] if run.conversation.requests else [await surroundings(run)]
+    enclosed = await attach(prompt, run)
+    sections += [*await rules.newly_touched(enclosed.paths), *enclosed.sections, prompt.body]
     if hooks.additional_context:
         sections.append(hooks.additional_context)
     # The mode goes here and not into the system prompt, which must stay the same to stay cached.
@@ -49,5 +52,11 @@ async def take_prompt(run: Run, prompt: Prompt, rules: RulesFiles) -> None:
     if needs_urging(prompt.body, run):
         sections.append(REMINDER)
     run.conversation.add_prompt(
-        "\n\n".join(sections), prompt.text, prompt.expansion, run.tally.turn_id
+        "\n\n".join(sections),
+        prompt.text,
+        prompt.expansion,
+        run.tally.turn_id,
+        images=enclosed.images,
+        attached=enclosed.items,
     )
+    return enclosed.items

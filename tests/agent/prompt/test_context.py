@@ -114,7 +114,7 @@ def test_a_subagent_has_its_own_context_and_its_parents_guards(agent, project, m
 
     system, prompt, *rest = model.requests[-2]["messages"]
     assert "Use tabs." in system["content"]
-    assert prompt["content"] == "Look."
+    assert prompt["content"].endswith("\n\nLook.") and str(project) in prompt["content"]
     assert [m["content"][:7] for m in rest[1::2]] == ["Denied.", "Blocked", "fine"]
     assert [request.command for request in agent.sent(ApprovalRequest)] == ["echo fine"]
     task, *children = agent.sent(ToolBegin)

@@ -51,7 +51,7 @@ def test_a_name_brings_the_files_that_define_and_use_it(shown, definition):
 
 
 def test_a_name_that_is_defined_all_over_brings_nothing(shown):
-    assert "File " not in shown("Fix main.", dict.fromkeys("abc", "def main():"))
+    assert "File " not in shown("Fix main().", dict.fromkeys("abc", "def main():"))
 
 
 def test_ignored_hidden_denied_and_linked_files_are_not_shown(shown, agent, project):
@@ -61,7 +61,7 @@ def test_ignored_hidden_denied_and_linked_files_are_not_shown(shown, agent, proj
     (project / "link.py").symlink_to(project.parent / "private")
     files = dict.fromkeys(["ignored.py", ".env", "a/.b/c.py", "denied.py"], secret)
     files |= {".gitignore": "ignored.py", "open.py": "token = None"}
-    prompt = shown("Keep token out of ignored.py, .env, c.py, denied.py and link.py.", files)
+    prompt = shown("Keep `token` out of ignored.py, .env, c.py, denied.py and link.py.", files)
     assert "token = None" in prompt
     assert "hunter2" not in prompt
     assert prompt.count("denied.py") == 1
@@ -69,17 +69,17 @@ def test_ignored_hidden_denied_and_linked_files_are_not_shown(shown, agent, proj
 
 def test_nothing_is_read_behind_a_hook_that_could_refuse_it(shown, agent):
     agent.hooks.on(HookEvent.PRE_TOOL_USE, lambda _: None)
-    assert "a.py" not in shown("Fix load.", {"a.py": "def load():"})
+    assert "a.py" not in shown("Fix load().", {"a.py": "def load():"})
 
 
 def test_nothing_is_read_for_an_agent_that_may_not_read(shown, agent):
     agent.tools = [tool for tool in AGENT_TOOLS if tool.name != "read_file"]
-    assert "a.py" not in shown("Fix load.", {"a.py": "def load():"})
+    assert "a.py" not in shown("Fix load().", {"a.py": "def load():"})
 
 
 def test_a_large_project_keeps_the_first_request_under_8_kb(shown, model):
     files = {f"folder_{n:03}/use.py": "load()\n" * 110 for n in range(200)}
-    prompt = shown("Fix load in big.py.", files | {"big.py": "def load():\n" + "x\n" * 9000})
+    prompt = shown("Fix load() in big.py.", files | {"big.py": "def load():\n" + "x\n" * 9000})
     assert "201 files" in prompt
     assert "File folder_000/use.py:" in prompt
     assert "File big.py:" not in prompt
@@ -108,4 +108,24 @@ def test_a_test_comes_with_what_it_imports(shown, task):
 @pytest.mark.parametrize("rule", ["read", "read_file", "read_*", "search", "list_files"])
 def test_nothing_is_read_behind_a_rule_on_a_whole_tool(shown, agent, kind, rule):
     agent.config.permissions = Permissions("auto", **{kind: [rule]})
-    assert "a.py" not in shown("Fix load.", {"a.py": "def load():"})
+    assert "a.py" not in shown("Fix load().", {"a.py": "def load():"})
+
+
+@pytest.mark.parametrize("window", [16_384, 200_000])
+def test_prose_and_settings_are_not_pulled_in(shown, agent, window):
+    agent.window = window
+    files = {
+        "a.py": "# We include the LICENSE.\ndef notice(): ...\n",
+        "LICENSE": "Keep this notice.",
+        "setup.cfg": "version = 1",
+        "docs/a.md": "Call notice().",
+    }
+    prompt = shown("Show the version in notice().", files)
+    assert "File a.py:" in prompt
+    assert prompt.count("File ") == 1
+
+
+@pytest.mark.parametrize(("window", "brought"), [(16_384, True), (200_000, False)])
+def test_a_plain_word_brings_its_definition_only_for_a_small_model(shown, agent, window, brought):
+    agent.window = window
+    assert ("File a.py:" in shown("It is slow to load.", {"a.py": "def load():"})) == brought
