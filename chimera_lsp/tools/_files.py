@@ -1,7 +1,7 @@
 """The tools that read and change files."""
 
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from chimera_lsp._values import limits
 from chimera_lsp._values.changes import FileChange, plain
 from chimera_lsp._values.errors import ToolError
 from chimera_lsp.tools import _near_misses, _text
-from chimera_lsp.tools._action import Action
+from chimera_lsp.tools._action import Action, failing
 from chimera_lsp.tools._context import ToolContext
 from chimera_lsp.tools._page import page_of
 from chimera_lsp.tools._placeholders import placeholder_in
@@ -181,21 +181,14 @@ async def _prepare_change(
         if before is None and must_exist:
             # Names only files in the working folder, so there is nothing to ask about.
             missing = await _near_misses.missing_path(path, context)
-            return Action("free", _failing(missing))
+            return Action("free", failing(missing))
         change = await in_thread(build, before)
     except ToolError as error:
         # The message quotes the file, so it is judged as a read of it.
-        return Action("read", _failing(error), (path,))
+        return Action("read", failing(error), (path,))
     if change.before == change.after:
         return Action("read", _already_there, (path,))
     return Action("edit", paths=(path,), change=change)
-
-
-def _failing(error: ToolError) -> Callable[[], Awaitable[str]]:
-    async def run() -> str:
-        raise error
-
-    return run
 
 
 async def _already_there() -> str:

@@ -16,6 +16,7 @@ def by_name(tools: Iterable[Tool]) -> dict[str, Tool]:
     """A later tool replaces an earlier one, unless it is a built-in that yields its name."""
     named: dict[str, Tool] = {}
     for tool in tools:
-        if not (tool.built_in and tool.name in _YIELDING and tool.name in named):
+        is_a_users = tool.name in named and not named[tool.name].built_in
+        if not (is_a_users and tool.built_in and tool.name in _YIELDING):
             named[tool.name] = tool
     return named

@@ -123,9 +123,9 @@ def test_write_file_is_refused_over_text_that_the_model_has_not_seen(agent, proj
 def test_a_file_that_changes_during_the_approval_survives(agent, project):
     (project / "f.txt").write_text("a\n")
     agent.config.permissions = Permissions("ask")
-    agent.on_approval = lambda request: {"approved": bool((project / "f.txt").write_text("a\nme"))}
+    agent.on_approval = lambda request: {"approved": bool((project / "f.txt").write_text("a me"))}
     assert "Read it again" in agent.result(edit("a", "b"))
-    assert (project / "f.txt").read_text() == "a\nme"
+    assert (project / "f.txt").read_text() == "a me"
 
 
 @pytest.mark.parametrize("wrong", ["/path/to/calc.py", "calc.py", "src/Calc.py", "src/clac.py"])

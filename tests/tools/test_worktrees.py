@@ -27,7 +27,7 @@ def test_uncommitted_work_is_never_removed(agent, repository, home, name):
     read = call("read_file", path=name)
     results = agent.results(ENTER, call("write_file", path=name, content="x"), EXIT, ENTER, read)
     assert "uncommitted work" in results[2]
-    assert results[4] == "x"
+    assert results[4] == "1\tx"
     assert not (repository / name).exists()
 
 

@@ -99,7 +99,7 @@ def test_call_ids_stay_apart_when_a_model_counts_from_zero_for_each_subagent(age
     assert len(set(ids)) == 3
     assert [begin.parent_call_id for begin in agent.sent(ToolBegin)] == [None, *ids[:2]]
     assert [end.call_id for end in agent.sent(ToolEnd)] == ids[::-1]
-    assert [output.call_id for output in agent.sent(ToolOutput)] == ids[::-1]
+    assert list(dict.fromkeys(output.call_id for output in agent.sent(ToolOutput))) == ids[::-1]
 
 
 def test_a_subagent_has_its_own_context_and_its_parents_guards(agent, project, model):

@@ -77,13 +77,13 @@ def test_nothing_is_read_for_an_agent_that_may_not_read(shown, agent):
     assert "a.py" not in shown("Fix load().", {"a.py": "def load():"})
 
 
-def test_a_large_project_keeps_the_first_request_under_8_kb(shown, model):
+def test_a_large_project_is_only_outlined(shown):
     files = {f"folder_{n:03}/use.py": "load()\n" * 110 for n in range(200)}
     prompt = shown("Fix load() in big.py.", files | {"big.py": "def load():\n" + "x\n" * 9000})
     assert "201 files" in prompt
     assert "File folder_000/use.py:" in prompt
     assert "File big.py:" not in prompt
-    assert len(model.raw_requests[0]) < 8000
+    assert len(prompt) < 3500
 
 
 def test_a_shown_file_is_not_overwritten_once_it_has_changed(agent, project):
