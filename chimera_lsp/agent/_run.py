@@ -12,10 +12,9 @@ from typing import Any
 from chimera_lsp._values import limits
 from chimera_lsp._values.changes import FileChange
 from chimera_lsp._values.messages import ToolSpec
-from chimera_lsp._values.paths import hides_nothing
 from chimera_lsp.agent._conversation import Conversation
 from chimera_lsp.agent.prompt._small_form import small_specs
-from chimera_lsp.env._backend import Backend, Hides
+from chimera_lsp.env._backend import Backend, Hides, hides_nothing
 from chimera_lsp.hooks._subscription import Subscription
 from chimera_lsp.hooks.emitter import HookEmitter, get_global_emitter
 from chimera_lsp.hooks.events import HookEvent

@@ -34,6 +34,11 @@ class Found:
     truncated: bool
 
 
+def hides_nothing(path: Path) -> bool:
+    """A search knows this function, and so need not call it for each file."""
+    return False
+
+
 def outermost(folders: Iterable[Path]) -> list[Path]:
     """The folders to look in so that each file is met once."""
     distinct = dict.fromkeys(folders)
