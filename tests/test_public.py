@@ -76,6 +76,9 @@ def test_the_protocol_page_lists_each_notification_with_its_fields():
     kinds = [kind for kind in kinds if not issubclass(kind, types.WireResponse)]
     others = {
         "sessionSwitched",
+        "changesChanged",
+        "rename",
+        "willMove",
         "showChanges",
         "requestResolved",
         "statusChanged",

@@ -15,3 +15,8 @@ def code(text: str) -> str:
     text = text.replace("\n", " ")
     ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
+
+
+def inert(text: str) -> str:
+    """Prose in which nothing reads as markup. A lone underscore within a word never does."""
+    return re.sub(r"[\\`*\[<]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)

@@ -10,12 +10,13 @@ from chimera_lsp.server.buffers._backend import BufferBackend
 from chimera_lsp.server.buffers._disk_copies import DiskCopies
 from chimera_lsp.server.buffers._documents import Document, Documents
 from chimera_lsp.server.buffers._language_tools import editor_tools
+from chimera_lsp.server.buffers._refactoring import refactoring_tools
 from chimera_lsp.server.rpc._client import Client
 from chimera_lsp.server.ui._diagnostics import Diagnostic, Diagnostics, error_at
 from chimera_lsp.server.ui._notifications import notification_of
 from chimera_lsp.settings._layers import Problem
 from chimera_lsp.tools._tool import Tool
-from chimera_lsp.wire.types import Notice, TurnEnd, WireMessage
+from chimera_lsp.wire.types import Notice, WireMessage
 
 
 class Editor:
@@ -25,6 +26,7 @@ class Editor:
         self.client = client
         self.documents = documents
         self.diagnostics = Diagnostics(client, documents)
+        self.on_message: list[Callable[[WireMessage, str | None], None]] = []
         self.host = Host(self)
         self.tasks = self.host.tasks
         self.requests = self.host.requests
@@ -50,7 +52,8 @@ class Editor:
         return BufferBackend(workdir, self.client, self.documents, self._copies)
 
     def tools(self) -> Sequence[Tool]:
-        return editor_tools(self.client, self.documents)
+        parts = self.client, self.documents
+        return [*editor_tools(*parts), *refactoring_tools(*parts)]
 
     def send(self, message: WireMessage, session_id: str | None) -> None:
         client = self.client
@@ -61,12 +64,8 @@ class Editor:
         ):
             return  # Such a client puts the text back into its box.
         client.notify(*notification_of(message, session_id, self.documents.uri_of))
-        if "chat" in client.flags:
-            return
-        if isinstance(message, Notice) and message.text:
-            client.show_message(message.text, message.level)
-        elif isinstance(message, TurnEnd) and message.error:
-            client.show_message(message.error, "error" if message.status == "failed" else "warning")
+        for listener in self.on_message:
+            listener(message, session_id)
 
     async def present(self, request: OpenRequest) -> None:
         await self.presenter(request)

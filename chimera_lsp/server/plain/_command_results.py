@@ -6,19 +6,32 @@ from typing import Any
 
 from pygls.exceptions import JsonRpcException
 
+from chimera_lsp._values.errors import ChimeraError
 from chimera_lsp._values.markdown import fenced
 from chimera_lsp.server._editor import Editor
+from chimera_lsp.server.plain._changes_page import ChangesPage
 from chimera_lsp.server.plain._page import Page
 from chimera_lsp.server.plain._page_files import Pages
 from chimera_lsp.server.rpc._client import member
 
-_SPEAK_FOR_THEMSELVES = {"run", "review", "review.dismiss", "respond", "cancel", "undo", "show"}
-_QUERIES = {"status", "pending", "models", "complete", "command"}
+_BEGIN_TURNS = {"run", "retry", "review"}
+_RESTORE_FILES = {"undo", "redo"}
+_SPEAK_FOR_THEMSELVES = {
+    *_BEGIN_TURNS,
+    *_RESTORE_FILES,
+    "review.dismiss",
+    "respond",
+    "cancel",
+    "show",
+}
+_QUERIES = {"status", "pending", "models", "complete", "command", "locate", "process.output"}
 _HELD_UP = "This goes on once you answer the request that waits, with a code action."
 
 
 class Outcomes:
-    def __init__(self, editor: Editor, pages: Pages) -> None:
+    def __init__(self, editor: Editor, pages: Pages, changes: ChangesPage) -> None:
+        self._host = editor.host
+        self._changes = changes
         self._client = editor.client
         self._requests = editor.requests
         self._pages = pages
@@ -37,18 +50,27 @@ class Outcomes:
         return result
 
     async def _report(self, name: str, result: Any) -> None:
-        if name in ("run", "review") and result["turnId"] and "status" not in result:
+        if name in _BEGIN_TURNS and result["turnId"] and "status" not in result:
             is_held_up = self._requests.is_open_in(result["sessionId"])
             self._client.show_message(_HELD_UP if is_held_up else "Working…")
         elif name == "cancel" and not result:
             self._client.show_message("Nothing is running.")
         elif name == "respond":
             self._client.show_message("Answered." if result else "That request is no longer open.")
-        elif self._client.is_helix and name == "undo" and result["conflicts"]:
+        elif self._client.is_helix and name in _RESTORE_FILES and result["conflicts"]:
             # Any other server's progress wipes a message, and the edits have just woken them.
             await self._show_page(name, result["message"])
+        elif self._client.is_helix and name == "changes":
+            await self._show_changes(result["turnId"])
         elif self._client.is_helix and name not in _SPEAK_FOR_THEMSELVES:
             await self._show_result(name, result)
+
+    async def _show_changes(self, turn_id: str | None) -> None:
+        try:
+            session = await self._host.earlier_session(None)
+            await self._changes.show(session, turn_id, whole_session=turn_id is None)
+        except ChimeraError as error:
+            self._client.show_message(str(error))
 
     async def _show_result(self, name: str, result: Any) -> None:
         if name in _QUERIES or name.endswith(".list"):

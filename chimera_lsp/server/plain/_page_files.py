@@ -21,6 +21,7 @@ from chimera_lsp.server.ui._attention import Attention
 from chimera_lsp.server.ui._diagnostics import Diagnostic
 
 _LOCK = ".lock"
+_DONE_WITH = "This page is done with. You can close it."
 
 
 def hint_at(line: int, message: str, severity: types.DiagnosticSeverity) -> Diagnostic:
@@ -41,6 +42,7 @@ class Pages:
         self._lock = _lock_of(self._folder)
         self._is_closed = False
         self._numbers = itertools.count(1)
+        self._done: list[Page] = []
         self._by_path: dict[Path, Page] = {}
         editor.documents.on_open.append(self._opened)
 
@@ -81,10 +83,23 @@ class Pages:
             self._editor.tasks.start(self._close, page)
         else:
             _delete(page.path)
+            self._mark_done(page)
 
     def close(self) -> None:
         self._is_closed = True
         shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _mark_done(self, page: Page) -> None:
+        """For a page that stays open. The mark covers it, to show wherever the cursor is."""
+        self._done = [
+            each for each in (*self._done, page) if each.document and each.document.is_open
+        ]
+        marks = {}
+        for each in self._done:
+            mark = hint_at(0, _DONE_WITH, types.DiagnosticSeverity.Warning)
+            mark["range"]["end"]["line"] = len(each.lines)
+            marks[each.path] = [mark | {"tags": [types.DiagnosticTag.Unnecessary.value]}]
+        self._editor.diagnostics.set(self, marks)
 
     def _replaces_a_page(self) -> bool:
         # Helix always moves the focus. Told not to, it splits the view once more.

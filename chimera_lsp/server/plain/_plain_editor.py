@@ -4,15 +4,20 @@ from collections.abc import Sequence
 
 from lsprotocol import types
 
+from chimera_lsp.host._events import ShowChanges
+from chimera_lsp.host.changes._report import ChangesChanged
 from chimera_lsp.server._editor import Editor
+from chimera_lsp.server.plain._changes_page import ChangesPage
 from chimera_lsp.server.plain._command_results import Outcomes
 from chimera_lsp.server.plain._message_requests import Prompts
 from chimera_lsp.server.plain._page_files import Pages
 from chimera_lsp.server.plain._reply_page import Replies
 from chimera_lsp.server.plain._request_pages import RequestPages
-from chimera_lsp.server.ui._actions import Action, action
+from chimera_lsp.server.rpc._client import Level
+from chimera_lsp.server.ui._actions import Action, action, lines_of
 from chimera_lsp.server.ui._attention import Attention
 from chimera_lsp.server.ui._code_actions import asking_actions
+from chimera_lsp.wire.types import Notice, TurnEnd, WireMessage
 
 
 class PlainEditor:
@@ -22,8 +27,24 @@ class PlainEditor:
         self.pages = Pages(editor, attention)
         self.requests = RequestPages(editor, self.pages, attention)
         self.replies = Replies(editor, self.pages, attention)
-        self.outcomes = Outcomes(editor, self.pages)
+        self.changes = ChangesPage(editor, self.pages)
+        self.outcomes = Outcomes(editor, self.pages, self.changes)
+        if "chat" not in editor.client.flags:
+            editor.on_message.append(self._follow)
         editor.presenter = Prompts(editor, self.requests, attention).present
+
+    def _follow(self, message: WireMessage, session_id: str | None) -> None:
+        editor = self._editor
+        if isinstance(message, Notice) and message.text:
+            editor.client.show_message(message.text, message.level)
+        elif isinstance(message, TurnEnd) and message.error:
+            level: Level = "error" if message.status == "failed" else "warning"
+            editor.client.show_message(message.error, level)
+        elif isinstance(message, ChangesChanged):
+            editor.tasks.start(self.changes.refresh, message.turn_id)
+        elif isinstance(message, ShowChanges) and session_id:
+            session = editor.host.find_session(session_id)
+            editor.tasks.start(self.changes.show, session, message.turn_id, message.all)
 
     def code_actions(self, params: types.CodeActionParams, fixes: Sequence[Action]) -> list[Action]:
         """All that is offered at a place. `fixes` are a review's."""
@@ -34,6 +55,7 @@ class PlainEditor:
         if "chat" not in client.flags:
             actions += self.requests.code_actions(document, params.range)
             actions += self.replies.code_actions(document)
+            actions += self.changes.code_actions(document, lines_of(params.range))
         actions += fixes
         if self.pages.is_page(document):
             if self.replies.is_working:

@@ -33,6 +33,7 @@ class _Shown:
     def __init__(self, page: Page, thread: _Thread) -> None:
         self.page = page
         self.thread = thread
+        self.end = thread.turns[0].end
         self._earlier_prompts = {turn: len(turn.prompts) for turn in thread.turns}
 
     @property
@@ -66,10 +67,12 @@ class Replies:
         if "chat" in self._editor.client.flags or not is_followed:
             return
         thread = self._latest = self._threads.setdefault(session.id, _Thread(session))
+        if job.is_aside and session.is_working:
+            return  # It has answered with a notice.
         if not job.done.is_set():
             thread.turns.appendleft(TurnText(session.wire, job.end))
             self._mark_read()
-        elif not job.is_awaited:
+        elif not (job.is_awaited or thread.turns[0].has_its_own_page):
             self._editor.tasks.start(self._announce, session, job)
 
     async def show(self) -> bool:
@@ -95,8 +98,12 @@ class Replies:
                     yield action(
                         f"Send: {excerpt(typed)}", "run", prompt=typed, sessionId=session_id
                     )
-                if not thread.session.jobs and thread.turns[0].end.changed_files:
-                    yield action("Undo the last changes to files", "undo", sessionId=session_id)
+                about = {"sessionId": session_id, "turnId": str(shown.end.turn_id)}
+                if not thread.session.jobs and shown.end.changed_files:
+                    yield action("Review the changes", "show", **about)
+                    yield action("Undo the last changes to files", "undo", **about)
+                if not thread.session.jobs and thread.turns[0].end.status == "failed":
+                    yield action("Try again", "retry", sessionId=session_id)
 
     async def _announce(self, session: Session, job: Job) -> None:
         client, end = self._editor.client, job.end
@@ -125,7 +132,7 @@ class Replies:
 
     def _text(self, thread: _Thread) -> str:
         env = thread.session.project.env
-        newest, *earlier = (turn.markdown(env.label) for turn in thread.turns)
+        newest, *earlier = (turn.markdown() for turn in thread.turns)
         parts = [newest]
         if unsaved := ", ".join(map(env.label, env.unsaved_edits())):
             parts.append(f"**Not saved yet:** {unsaved}")

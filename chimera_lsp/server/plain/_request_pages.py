@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from lsprotocol import types
@@ -9,6 +10,7 @@ from lsprotocol import types
 from chimera_lsp.host._requests import OpenRequest
 from chimera_lsp.server._editor import Editor
 from chimera_lsp.server.buffers._documents import Document
+from chimera_lsp.server.plain._diff_text import ShownFile, named, touches
 from chimera_lsp.server.plain._page import Page
 from chimera_lsp.server.plain._page_files import Pages, hint_at
 from chimera_lsp.server.plain._request_text import request_text, subject_of
@@ -24,9 +26,13 @@ _HOW = "Answer with a code action."
 @dataclass
 class _Sheet:
     page: Page
-    hunks: list[range]
+    files: list[ShownFile]
     denied: set[int] = field(default_factory=set)
     """The hunks that the user has struck out so far."""
+
+    @cached_property
+    def hunks(self) -> list[range]:
+        return [hunk for file in self.files for hunk in file.hunks]
 
     @property
     def kept(self) -> list[int]:
@@ -90,8 +96,8 @@ class RequestPages:
     def _sheet(self, entry: OpenRequest) -> _Sheet:
         request_id = entry.request.request_id
         if request_id not in self._sheets:
-            extension, text, hunks = request_text(entry)
-            self._sheets[request_id] = _Sheet(self._pages.new("request", extension, text), hunks)
+            extension, text, files = request_text(entry)
+            self._sheets[request_id] = _Sheet(self._pages.new("request", extension, text), files)
         return self._sheets[request_id]
 
     def _publish_hints(self, entry: OpenRequest, sheet: _Sheet) -> None:
@@ -155,7 +161,7 @@ def _approval_answers(
     yield _respond(f"Deny{saying}{about}", request_id, approved=False, reason=typed)
     if sheet and sheet.denied:
         if kept := sheet.kept:
-            title = f"Allow {_named(kept)} of {len(sheet.hunks)}{about}"
+            title = f"Allow {named(kept)} of {len(sheet.hunks)}{about}"
             yield _respond(title, request_id, approved=True, reason=typed, hunks=kept)
         return
     caveat = " as asked, without your changes" if sheet and sheet.page.is_rewritten else ""
@@ -172,23 +178,20 @@ def _hunk_answers(request_id: str, sheet: _Sheet, selected: range, typed: str) -
     # Once the diff itself is edited, a line no longer tells which hunk is meant.
     if sheet.page.is_rewritten:
         return
-    line_now, everything = sheet.page.line_now, set(range(len(sheet.hunks)))
-    here = [
-        index
-        for index, hunk in enumerate(sheet.hunks)
-        if line_now(hunk.start) < selected.stop and selected.start <= line_now(hunk.stop - 1)
-    ]
-    if not here or len(here) == len(everything):
-        return
-    name = _named(here)
-    yield _respond(f"Allow only {name}", request_id, approved=True, reason=typed, hunks=here)
-    if sheet.denied.issuperset(here):
-        title, kept = f"Put {name} back", everything - sheet.denied | set(here)
-    else:
-        title, kept = f"Deny {name}, and go on choosing", everything - sheet.denied - set(here)
-    yield action(title, "show", _FIX, requestId=request_id, hunks=sorted(kept))
-
-
-def _named(indexes: list[int]) -> str:
-    numbers = excerpt(", ".join(str(index + 1) for index in indexes))
-    return f"hunk{'s' * (len(indexes) > 1)} {numbers}"
+    everything = set(range(len(sheet.hunks)))
+    here = [i for i, hunk in enumerate(sheet.hunks) if touches(sheet.page, hunk, selected)]
+    parts = {named(here): here}
+    for file in sheet.files:
+        if touches(sheet.page, file.lines, selected):
+            parts[excerpt(file.label)] = [
+                i for i, hunk in enumerate(sheet.hunks) if hunk.start in file.lines
+            ]
+    for name, part in parts.items():
+        if not part or len(part) == len(everything):
+            continue
+        yield _respond(f"Allow only {name}", request_id, approved=True, reason=typed, hunks=part)
+        if sheet.denied.issuperset(part):
+            title, kept = f"Put {name} back", everything - sheet.denied | set(part)
+        else:
+            title, kept = f"Deny {name}, and go on choosing", everything - sheet.denied - set(part)
+        yield action(title, "show", _FIX, requestId=request_id, hunks=sorted(kept))

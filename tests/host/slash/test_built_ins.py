@@ -1,7 +1,8 @@
 import threading
 
 from tests.plugins.sources import write
-from tests.sessions.support import refusal, titles, turn
+from tests.sessions.support import edit, refusal, titles, turn
+from tests.support.editor import until
 from tests.support.scripted_model import Reply, call, say
 
 
@@ -65,3 +66,33 @@ async def test_a_users_command_keeps_its_name(editor, model, home):
     write(home / "commands/review.md", "My own review.")
     await turn(editor, model, prompt="/review")
     assert model.requests[-1]["messages"][-1]["content"].endswith("My own review.")
+
+
+async def test_changes_are_listed_undone_redone_and_rewound(connect, model, project):
+    editor, path = await connect({"mode": "auto"}), write(project / "my_a.py", "1\n-\n2\n")
+    await turn(editor, model, prompt="First.")
+    await turn(editor, model, edit("my_a.py", "1\n-\n2", "3\n-\n4"), prompt="Second.")
+
+    assert "Restored part of my_a.py" in await answer_to(editor, "/undo my_a.py 2")
+    assert path.read_text() == "3\n-\n2\n"
+    assert await answer_to(editor, "/changes") == "- `my_a.py` +2 -2 (partly undone)"
+    assert (await editor.next("chimera/showChanges"))["all"] is False
+    await answer_to(editor, "/redo")
+    assert path.read_text() == "3\n-\n4\n"
+
+    await answer_to(editor, "/rewind 2", pick="Undo the changes")
+    assert (await editor.next("chimera/sessionSwitched"))["prompt"] == "Second."
+    assert path.read_text() == "1\n-\n2\n"
+
+
+async def test_background_commands_are_listed_read_and_stopped(connect, model):
+    editor = await connect({"mode": "auto"})
+    await turn(editor, model, call("bash", command="echo up; sleep 600", background=True))
+    (process,) = await editor.execute("chimera.process.list")
+    assert "`echo up; sleep 600` runs" in await answer_to(editor, "/processes")
+
+    async def has_printed():
+        return "up" in await answer_to(editor, f"/processes {process['processId']}")
+
+    await until(has_printed)
+    assert await answer_to(editor, f"/processes {process['processId']} stop") == "Stopped."
