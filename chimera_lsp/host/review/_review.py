@@ -26,7 +26,7 @@ from chimera_lsp.host.sessions._session import Session
 from chimera_lsp.tools import _near_misses
 from chimera_lsp.tools._action import Action
 from chimera_lsp.tools._context import ToolContext
-from chimera_lsp.tools._files import excerpt
+from chimera_lsp.tools._page import page_of
 from chimera_lsp.tools._tool import Arguments, define_tool
 from chimera_lsp.wire.types import Notice, TextDelta, TurnEnd, WireMessage
 
@@ -58,7 +58,7 @@ async def _read_changes(arguments: _Changes, context: ToolContext) -> Action:
 
     async def run() -> str:
         diff = await diff_of(path, context.env) or "It has no uncommitted changes."
-        return excerpt(diff, arguments.offset, None, context.output_chars)
+        return page_of(diff, arguments.offset, None, context.output_chars).text
 
     return Action("read", run, (path,))
 

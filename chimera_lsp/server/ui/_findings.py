@@ -26,7 +26,7 @@ from chimera_lsp.server.buffers._edits import versioned_edit
 from chimera_lsp.server.rpc._client import inert, visible
 from chimera_lsp.server.ui._actions import Action, action, excerpt
 from chimera_lsp.server.ui._diagnostics import Diagnostic
-from chimera_lsp.tools._text import pattern_for
+from chimera_lsp.tools._text import find_matches
 
 _SEVERITIES = {"error": 1, "warning": 2, "info": 3}
 _PAUSE_SECONDS = 0.05
@@ -58,7 +58,7 @@ class _Mark(Finding):
             self.first, self.end, self.range = 0, 1, _TOP
             return
         text = "".join(lines[self.first : self.end])
-        matches = list(pattern_for(self.quote).finditer(text))
+        matches = find_matches(text, self.quote)
         if len(matches) != 1 or self.is_fixed_in(lines):
             self.range = None
             return
@@ -68,7 +68,7 @@ class _Mark(Finding):
             line = self.first + len(passed) - 1
             return {"line": line, "character": width(passed[-1][:-1], encoding)}
 
-        start, end = map(position, matches[0].span())
+        start, end = map(position, matches[0])
         self.range = {"start": start, "end": end}
         self.first, self.end = start["line"], end["line"] + 1
 
