@@ -1,0 +1,144 @@
+"""The sandbox through the real server: who is asked, what a command sees, and the way in."""
+
+import os
+import sys
+import tomllib
+
+import pytest
+
+from tests.support.editor import until
+from tests.support.scripted_model import call, say
+
+
+@pytest.fixture
+def sandboxed(connect, user_home):
+    return lambda **settings: connect({"sandbox": True, **settings})
+
+
+def bash(command, **more):
+    return call("bash", command=command, **more)
+
+
+def statuses(editor):
+    return [end["status"] for end in editor.sent("chimera/toolEnd")]
+
+
+async def test_each_mode_gives_what_it_allows_unasked(sandboxed, model, project):
+    editor = await sandboxed(mode="plan")
+    assert (await editor.execute("chimera.status"))["sandbox"] == "on"
+    for mode in ("plan", "ask", "accept-edits", "auto"):
+        await editor.execute("chimera.configure", {"mode": mode})
+        model.script(bash("ls / > /tmp/list"), bash(f"touch {mode}"), say("Done."))
+        await editor.run()
+
+    assert statuses(editor) == ["ok", "error", "ok", "error", "ok", "ok", "ok", "ok"]
+    assert 'access "write"' in model.results()[1]
+    assert sorted(os.listdir(project)) == ["accept-edits", "auto"]
+    assert editor.sent("chimera/approvalRequest") == []
+
+
+async def test_more_access_asks_and_says_what_more(sandboxed, model, project, user_home):
+    editor = await sandboxed()
+    outside = bash("touch ~/b", access="full")
+    model.script(bash("touch a", access="Write"), outside, outside, say("Done."))
+    await editor.start()
+
+    writing = await editor.next("chimera/approvalRequest")
+    await editor.respond(writing, option="allow")
+    full = await editor.next("chimera/approvalRequest")
+    await editor.respond(full, option="always")
+    await editor.next("chimera/turnEnd")
+
+    assert (writing["access"], full["access"]) == ("write", "full")
+    assert "can change files in the workspace" in writing["reason"]
+    assert "outside the sandbox" in full["reason"]
+    assert full["rules"] == [f"bash:full(touch {user_home}/b)"]
+    assert statuses(editor) == ["ok"] * 3
+    assert (project / "a").exists() and (user_home / "b").exists()
+
+
+async def test_a_command_sees_unsaved_text_and_cannot_write_behind_it(sandboxed, model, project):
+    script, module, new = project / "run.sh", project / "m.py", project / "lib" / "new.txt"
+    script.write_text("echo saved\n")
+    script.chmod(0o755)
+    module.write_text("v = 1\n")
+    editor = await sandboxed(mode="auto", permissions={"deny": ["read(.env)"]})
+    for path in (script, module):
+        editor.open(path)
+    editor.type(script, "echo typed\n")
+    for path, text in ((new, "fresh\n"), (project / ".env", "hush\n")):
+        editor.open(path, "")
+        editor.type(path, text)
+    value = bash(f"{sys.executable} -c 'import m; print(m.v)'")
+
+    def retype(digit):
+        editor.type(module, digit, at=4, replacing=1)
+
+    model.script(bash("./run.sh; grep -rh -e fresh -e hush ."), value, say("Done."))
+    model.script(value, bash("sed -i s/saved/lost/ run.sh"), bash("echo > run.sh"), say("Done."))
+    await editor.run()
+    retype("2")
+    await editor.run()
+
+    seen, first, second, *writes = model.results()
+    assert (seen, first, second) == ("saved\ntyped\nfresh", "1", "2")
+    assert all("run.sh is unsaved in the editor" in result for result in writes)
+    assert script.read_text() == "echo saved\n"
+    assert set(os.listdir(project)) - {"__pycache__"} == {"m.py", "run.sh"}
+
+
+async def test_an_approval_turns_it_on_for_good(connect, model, project, home, user_home):
+    written = "\ufeff# Mine.\r\nmax_steps = 9 # few\r\n\r\n[permissions]\r\ndeny = []\r\n"
+    (user_home / "dotfile.toml").write_bytes(written.encode())
+    (home / "config.toml").symlink_to(user_home / "dotfile.toml")
+    editor = await connect()
+    model.script(bash("touch a; touch ~/b"), bash("ls"), say("Done."))
+    assert (await editor.execute("chimera.status"))["sandbox"] == "off"
+
+    await editor.start()
+    await editor.respond(await editor.next("chimera/approvalRequest"), option="sandbox")
+    await editor.next("chimera/turnEnd")
+
+    assert model.results()[1] == "a" and not (user_home / "b").exists()
+    text = (user_home / "dotfile.toml").read_bytes().decode()
+    assert text.replace("sandbox = true\r\n", "") == written
+    assert tomllib.loads(text[1:])["sandbox"] is True
+    await until(lambda: editor.sent("chimera/statusChanged")[-1]["sandbox"] == "on")
+
+
+async def test_it_is_not_offered_to_whoever_turned_it_off(connect, model, user_home):
+    editor = await connect({"sandbox": False})
+    model.script(bash("ls"))
+    await editor.start()
+    request = await editor.next("chimera/approvalRequest")
+    assert [option["id"] for option in request["options"]] == ["deny", "allow", "always"]
+
+
+@pytest.mark.parametrize(
+    ("program", "fix"),
+    [(None, "Install bubblewrap"), ("echo 'bwrap: no namespaces'; exit 1", "Allow user namesp")],
+    ids=["missing", "forbidden"],
+)
+async def test_without_one_nothing_runs_unasked(
+    connect, model, tmp_path, monkeypatch, program, fix
+):
+    (programs := tmp_path / "bin").mkdir()
+    for name in ("bwrap", "nsenter") if program else ():
+        (programs / name).write_text(f"#!/bin/sh\n{program}\n")
+        (programs / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(programs))
+    rules = {"allow": ["bash(echo *)"]}
+    editor = await connect({"sandbox": True, "mode": "auto", "permissions": rules})
+    model.script(bash("echo hi"), bash("pwd", access="read"))
+
+    await editor.start()
+    request = await editor.next("chimera/approvalRequest")
+
+    status = await editor.execute("chimera.status")
+    assert (status["sandbox"], request["command"], request["access"]) == (
+        "unavailable",
+        "pwd",
+        None,
+    )
+    assert fix in status["sandboxProblem"] and fix in request["reason"]
+    assert statuses(editor) == ["ok"]
