@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from chimera_lsp import Permissions
+from chimera_lsp.permissions import Permissions
 from chimera_lsp.tools import _fetch
 from chimera_lsp.wire.types import ApprovalRequest
 from tests.support.scripted_model import call
