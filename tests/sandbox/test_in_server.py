@@ -6,6 +6,7 @@ import tomllib
 
 import pytest
 
+from tests.sandbox import feature
 from tests.support.editor import until
 from tests.support.scripted_model import call, say
 
@@ -142,3 +143,10 @@ async def test_without_one_nothing_runs_unasked(
     )
     assert fix in status["sandboxProblem"] and fix in request["reason"]
     assert statuses(editor) == ["ok"]
+
+
+@pytest.mark.parametrize(("mode", "approvals"), [("accept-edits", 0), ("ask", 2)])
+async def test_a_six_file_feature_asks_rarely(connect, model, project, user_home, mode, approvals):
+    feature.copy_project(project)
+    editor = await connect({"sandbox": True, "mode": mode}, flags=feature.FLAGS)
+    assert await feature.approvals_needed(editor, model, project, sandbox=True) == approvals
