@@ -115,6 +115,10 @@ class Policy:
         rules = self._deny + self._ask
         return tuple(rule for rule in rules if rule.path or rule.name in ("read", "edit"))
 
+    @property
+    def hides_files(self) -> bool:
+        return any(rule.is_on_reading for rule in self.path_rules())
+
     def hider(self, workdir: Path, workspace: Iterable[Path]) -> Callable[[Path], bool]:
         """The test for files whose names and text are kept from the model."""
         if any(rule.name == "read" and rule.path is None for rule in self._deny):
@@ -122,8 +126,6 @@ class Policy:
         roots = roots_of(workdir, workspace)
         rules = self._deny + self._ask
         patterns = [rule.path for rule in rules if rule.path and rule.is_on_reading]
-        if not patterns:
-            return lambda path: False
         # Made on first use: it looks at the disk, and most calls never ask.
         tests = functools.cache(lambda: [pattern.guarding(roots) for pattern in patterns])
         return lambda path: any(covers(str(path)) for covers in tests())

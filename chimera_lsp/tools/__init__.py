@@ -5,6 +5,7 @@ from chimera_lsp.tools._dialogue import ask_user, task, todo
 from chimera_lsp.tools._fetch import fetch
 from chimera_lsp.tools._files import delete_file, edit_file, read_file, write_file
 from chimera_lsp.tools._find import list_files, search
+from chimera_lsp.tools._move import move_file
 from chimera_lsp.tools._process import process
 from chimera_lsp.tools._tool import tool
 from chimera_lsp.tools._worktrees import enter_worktree, exit_worktree
@@ -24,6 +25,7 @@ AGENT_TOOLS = [
     task,
     enter_worktree,
     exit_worktree,
+    move_file,
     process,
     fetch,
 ]
