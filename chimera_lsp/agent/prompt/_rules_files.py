@@ -1,19 +1,28 @@
-"""Finds the rules files: AGENTS.md, or else CLAUDE.md."""
+"""Finds the rules files, AGENTS.md or else CLAUDE.md, and the files that they import."""
 
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from chimera_lsp._system.folders import config_folder
+from chimera_lsp._system.skill_folders import from_repository_root
 from chimera_lsp._system.threads import in_thread
 from chimera_lsp._values.changes import displayable, plain
 from chimera_lsp._values.errors import ToolError
+from chimera_lsp.agent._conversation import Conversation
 from chimera_lsp.agent._run import Run
+from chimera_lsp.agent.prompt._skills import find_skills, listing
 from chimera_lsp.agent.prompt._system import rules_section
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.wire.types import Notice
 
-_NAMES = ("agents.md", "claude.md")
+_IMPORT_HOPS = 4
+_FENCE = re.compile(r"[ \t>]*(`{3,}+(?!.*`)|~{3,})")
+_CODE_OR_IMPORT = re.compile(r"(`++)[^`]*+\1|(?<![^\s(])@((?:\\ |[^\s`])+)")
+
+_warned: WeakKeyDictionary[Conversation, set[str]] = WeakKeyDictionary()
 
 
 class RulesFiles:
@@ -22,55 +31,131 @@ class RulesFiles:
         self._checked: set[Path] = set()
 
     async def load_root(self) -> None:
-        """Read the user's and the project's rules, which go into the system prompt."""
-        run, rules = self._run, {}
-        for folder in (config_folder(), *filter(run.is_inside, [run.home.workdir])):
-            if found := await self._read(folder):
-                rules[found[0]] = found[1]
-        earlier, run.conversation.root_rules = run.conversation.root_rules, rules
+        """Read the rules and skills that go into the system prompt, the nearest rules last."""
+        run, conversation = self._run, self._run.conversation
+        rules: dict[Path, str] = {}
+        users, projects = await in_thread(self._root_files)
+        for path in (*users, *projects):
+            await self._read(path, rules, is_users=path in users)
+        earlier, conversation.root_rules = conversation.root_rules, rules
+        skills = await find_skills(run.home, run.hider(), self._warn)
+        skills = [skill for skill in skills if skill.is_users or run.is_inside(run.home.workdir)]
+        offered = skills if "read_file" in run.setup.tools else []
+        conversation.skills = listing(offered, run.env, run.window // 4, self._warn)
         for path, text in rules.items():
             if earlier.get(path) != text:
                 await run.emit(HookEvent.INSTRUCTIONS_LOADED, path=str(path))
 
     async def newly_touched(self, paths: Iterable[Path]) -> list[str]:
         """The rules of folders on the way to these paths that the model has not had yet."""
-        run, sections = self._run, []
-        workdir = run.env.workdir
-        for path in paths:
-            if path in self._checked or not path.is_relative_to(workdir):
-                continue
-            for folder in [*reversed(path.parents), path][len(workdir.parts) :]:
-                if folder in self._checked:
-                    continue
-                self._checked.add(folder)
-                found = await self._read(folder) if folder.is_dir() else None
-                if found and run.conversation.nested_rules.get(str(found[0])) != found[1]:
-                    run.conversation.add_nested_rules(*found)
-                    sections.append(rules_section(*found))
-                    await run.emit(HookEvent.INSTRUCTIONS_LOADED, path=str(found[0]))
+        run, conversation = self._run, self._run.conversation
+        rules: dict[Path, str] = {}
+        for folder in self._unchecked_folders(paths):
+            for path in await in_thread(_rules_files, folder) if folder.is_dir() else ():
+                await self._read(path, rules)
+        sections = []
+        for path, text in rules.items():
+            if text not in (
+                conversation.nested_rules.get(str(path)),
+                conversation.root_rules.get(path),
+            ):
+                conversation.add_nested_rules(path, text)
+                sections.append(rules_section(path, text))
+                await run.emit(HookEvent.INSTRUCTIONS_LOADED, path=str(path))
         return sections
 
-    async def _read(self, folder: Path) -> tuple[Path, str] | None:
+    def _root_files(self) -> tuple[list[Path], list[Path]]:
         run = self._run
-        if (path := await in_thread(_rules_file, folder)) is None:
-            return None
-        real = run.env.resolve(path)
-        try:
-            # A clone could link its rules file to one of the user's private files.
-            if folder != config_folder() and (not run.is_inside(real) or run.hider()(real)):
-                raise ToolError("It leads outside the workspace, or a rule hides it.")
-            text = displayable(plain(await run.env.load(real) or "")).strip()
-        except ToolError as error:
-            run.send(Notice(f"{path} was not read. {error}", "warning"))
-            return None
-        if len(text) > (room := run.window):
-            run.send(Notice(f"Only the first {room:,} characters of {path} fit.", "warning"))
-        return (path, text[:room]) if text else None
+        users = _rules_files(config_folder())
+        if run.setup.settings.claude_code:
+            users[:0] = _named(Path(os.path.expanduser("~/.claude")), "claude.md")
+        folders = from_repository_root(run.home.workdir) if run.is_inside(run.home.workdir) else []
+        return users, [path for folder in folders for path in _rules_files(folder)]
+
+    def _unchecked_folders(self, paths: Iterable[Path]) -> Iterator[Path]:
+        run = self._run
+        for path in paths:
+            if path in self._checked:
+                continue
+            # The working folder's own rules are in the system prompt; another folder's are not.
+            starts = [(run.env.workdir, 0), *((folder, 1) for folder in run.workspace)]
+            for start, with_own in starts:
+                if path.is_relative_to(start):
+                    way = [*reversed(path.parents), path][len(start.parts) - with_own :]
+                    yield from (folder for folder in way if folder not in self._checked)
+                    self._checked.update(way)
+                    break
+
+    async def _read(self, first: Path, rules: dict[Path, str], is_users: bool = False) -> None:
+        """Add a file and what it imports, which together may fill a quarter of the window."""
+        run, room = self._run, self._run.window
+        seen = {run.env.resolve(path) for path in rules}
+        waiting = [(first, is_users, 0)]
+        for path, is_free, hops in waiting:
+            if (real := run.env.resolve(path)) in seen:
+                continue
+            seen.add(real)
+            try:
+                text = await self._text(path, real, is_free, is_import=hops > 0)
+            except ToolError as error:
+                self._warn(f"{path} was not read. {error}")
+                continue
+            if len(text) > room:
+                self._warn(f"Only the first {room:,} characters of {path} fit.")
+            if text := text[:room]:
+                rules[path] = text
+            if not (room := room - len(text)):
+                return
+            if "@" in text and hops < _IMPORT_HOPS:
+                is_free = is_free and (not hops or not self._is_in_project(real))
+                imported = await in_thread(_imports, text, real.parent)
+                waiting += ((each, is_free, hops + 1) for each in imported)
+
+    async def _text(self, path: Path, real: Path, is_free: bool, is_import: bool) -> str:
+        # A clone could link to, or import, one of the user's private files.
+        if not (is_free or self._is_in_project(real)):
+            raise ToolError("It leads outside the workspace and its repository.")
+        if (is_import or not is_free) and any(map(self._run.hider(), (path, real))):
+            raise ToolError("A rule hides it.")
+        return displayable(plain(await self._run.env.load(real) or "")).strip()
+
+    def _is_in_project(self, real: Path) -> bool:
+        run = self._run
+        return run.is_inside(real) or real.is_relative_to(from_repository_root(run.home.workdir)[0])
+
+    def _warn(self, text: str) -> None:
+        """Once in a conversation, though the files are read at each turn."""
+        if text not in (told := _warned.setdefault(self._run.conversation, set())):
+            told.add(text)
+            self._run.send(Notice(text, "warning"))
 
 
-def _rules_file(folder: Path) -> Path | None:
+def _rules_files(folder: Path) -> list[Path]:
+    shared = _named(folder, "agents.md") or [
+        *_named(folder, "claude.md"),
+        *_named(folder / ".claude", "claude.md"),
+    ]
+    return [*shared, *_named(folder, "claude.local.md")]
+
+
+def _named(folder: Path, wanted: str) -> list[Path]:
+    """The file of that name in any letter case, if there is one."""
     try:
-        names = sorted(name for name in os.listdir(folder) if name.lower() in _NAMES)
+        names = sorted(name for name in os.listdir(folder) if name.lower() == wanted)
     except OSError:
-        return None
-    return folder / min(names, key=str.lower) if names else None
+        return []
+    return [folder / name for name in names[:1]]
+
+
+def _imports(text: str, folder: Path) -> list[Path]:
+    """The files that `@path` names outside code. Any other `@word` is only a word."""
+    names: dict[str, None] = {}
+    fence = ""
+    for line in text.split("\n"):
+        if (mark := _FENCE.match(line)) and mark[1].startswith(fence):
+            fence = "" if fence else mark[1]
+        elif not fence:
+            found = (name for _, name in _CODE_OR_IMPORT.findall(line) if name)
+            names |= dict.fromkeys(name.replace("\\ ", " ").rstrip(".,;:!?)") for name in found)
+    paths = (folder / os.path.expanduser(name) for name in names if "\0" not in name)
+    return [Path(os.path.normpath(path)) for path in paths if os.path.isfile(path)]

@@ -1,0 +1,121 @@
+"""Agent Skills: folders of instructions, of which the model is given names and descriptions."""
+
+import functools
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from chimera_lsp._system import skill_folders
+from chimera_lsp._system.threads import in_thread
+from chimera_lsp._values.changes import displayable, plain
+from chimera_lsp._values.errors import ToolError
+from chimera_lsp._values.markdown import fenced
+from chimera_lsp.env._backend import Backend, Hides
+
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+_FIELD = re.compile(r"^([\w-]+)[ \t]*:[ \t]*(.*(?:\n[ \t]+.*)*)", re.MULTILINE)
+_NAME = re.compile(r"[\w.:-]{1,64}")
+_HEADER_CHARS = 20_000
+_DESCRIPTION_CHARS = 1024
+_SHORTEST_DESCRIPTION = 128
+_MOST_SKILLS = 1000
+_INTRODUCTION = (
+    "Skills are instructions for particular tasks. When a task fits one of these descriptions, "
+    "read that skill's file with read_file before you begin. Paths in it are relative to its "
+    "folder. A skill grants no permission."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Skill:
+    name: str
+    description: str
+    path: Path
+    body: str
+    is_users: bool
+    is_for_model: bool
+    is_command: bool
+
+
+async def find_skills(env: Backend, hides: Hides, warn: Callable[[str], None]) -> list[Skill]:
+    """Of two with one name the user's wins, and else the one nearer the working folder."""
+    repository, ours, users = await in_thread(_files, env.workdir)
+    files = list(dict.fromkeys([*(path for path in ours if path not in users), *users]))
+    if len(files) > _MOST_SKILLS:
+        warn(f"There are {len(files):,} skills. Only {_MOST_SKILLS:,} of them are read.")
+    skills = {}
+    for path in files[-_MOST_SKILLS:]:
+        real = env.resolve(path)
+        try:
+            # A clone could link a skill to one of the user's private files.
+            if not (path in users or real.is_relative_to(repository)):
+                raise ToolError("It leads outside the repository.")
+            if hides(path) or hides(real):
+                continue
+            skill = _parsed(path, await env.load(real) or "", path in users)
+        except ToolError as error:
+            warn(f"The skill {path} was not read. {error}")
+        else:
+            skills[skill.name.casefold()] = skill
+    return [skills[name] for name in sorted(skills)]
+
+
+def listing(skills: list[Skill], env: Backend, room: int, warn: Callable[[str], None]) -> str:
+    """For the system prompt. Past `room` characters descriptions are cut, and then skills go."""
+    offered, longest = [skill for skill in skills if skill.is_for_model], _DESCRIPTION_CHARS
+    while True:
+        lines = [f"{s.name} ({env.label(s.path)}): {s.description[:longest]}" for s in offered]
+        if sum(map(len, lines)) <= room or longest <= _SHORTEST_DESCRIPTION:
+            break
+        longest //= 2
+    fitting = [line for line in lines if (room := room - len(line)) >= 0]
+    if len(fitting) < len(lines):
+        warn(f"Only {len(fitting)} of {len(lines)} skills fit this model. /name runs any of them.")
+    text = displayable("\n".join(fitting))
+    return f"{_INTRODUCTION}\n{fenced(text)}" if fitting else ""
+
+
+def _files(workdir: Path) -> tuple[Path, list[Path], dict[Path, None]]:
+    return (
+        skill_folders.from_repository_root(workdir)[0],
+        skill_folders.skill_files(skill_folders.of_project(workdir)),
+        dict.fromkeys(skill_folders.skill_files(skill_folders.of_user())),
+    )
+
+
+def _parsed(path: Path, content: str, is_users: bool) -> Skill:
+    text = displayable(plain(content)).strip()
+    header = _FRONT_MATTER.match(text)
+    if header and header.end() > _HEADER_CHARS:
+        raise ToolError(f"Its front matter is over the limit of {_HEADER_CHARS:,} characters.")
+    fields, body = (_fields(header[1]), text[header.end() :].strip()) if header else ({}, text)
+    if not body:
+        raise ToolError("It holds no instructions.")
+    name = "-".join((fields.get("name") or os.path.basename(path.parent)).split())
+    if not _NAME.fullmatch(name):
+        raise ToolError("Give it a name of up to 64 letters, digits and hyphens.")
+    description = " ".join((fields.get("description") or body.partition("\n")[0]).split())
+    return Skill(
+        name,
+        description[:_DESCRIPTION_CHARS],
+        path,
+        body,
+        is_users,
+        is_for_model=fields.get("disable-model-invocation", "").lower() not in ("true", "yes"),
+        is_command=fields.get("user-invocable", "").lower() not in ("false", "no"),
+    )
+
+
+@functools.lru_cache(maxsize=_MOST_SKILLS)
+def _fields(header: str) -> dict[str, str]:
+    import yaml
+
+    try:
+        values = yaml.load(header, yaml.BaseLoader)  # Which makes nothing but text.
+    except (yaml.YAMLError, RecursionError):
+        # Many published skills have a bare colon in their description.
+        values = {name: value.strip("\"' ") for name, value in _FIELD.findall(header)}
+    pairs = values.items() if isinstance(values, dict) else ()
+    return {name.lower(): value.strip() for name, value in pairs if isinstance(value, str)}
