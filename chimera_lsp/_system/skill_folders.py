@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from chimera_lsp._system.folders import PROJECT_FOLDER, config_folder
+from chimera_lsp._system.folders import PROJECT_FOLDER, config_folder, is_relocated
 
 _SHARED = (".claude", ".agents")
 
@@ -23,7 +23,8 @@ def from_repository_root(folder: Path) -> list[Path]:
 
 def of_user() -> list[Path]:
     home = Path(os.path.expanduser("~"))
-    return [*(home / name / "skills" for name in _SHARED), config_folder() / "skills"]
+    shared = () if is_relocated() else _SHARED
+    return [*(home / name / "skills" for name in shared), config_folder() / "skills"]
 
 
 def of_project(workdir: Path) -> list[Path]:

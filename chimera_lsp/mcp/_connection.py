@@ -1,6 +1,5 @@
 """One connection to one server. Importing this loads the SDK, which takes about a second."""
 
-import json
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -13,7 +12,8 @@ from mcp.shared.message import SessionMessage
 
 from chimera_lsp import __version__
 from chimera_lsp._values.errors import ChimeraError, ToolError, describe
-from chimera_lsp._values.messages import ToolSpec
+from chimera_lsp._values.messages import Image, ToolSpec
+from chimera_lsp.mcp._results import text_of
 from chimera_lsp.mcp._transports import Transport
 from chimera_lsp.settings._schema import McpServerSettings
 
@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from mcp.client._transport import TransportStreams
 
 _LIST_PAGES = 100
+_INSTRUCTION_CHARS = 4000
+_RELISTING_SECONDS = 5
+_PAUSE_SECONDS = 0.2
 
 
 class Connection:
@@ -31,24 +34,33 @@ class Connection:
         self._client: Client | None = None
         self._has_ended = False
         self._wake = anyio.Event()
+        self._relisted: anyio.Event | None = None
+        """While the list is known to be out of date."""
+        self.instructions = ""
 
     @property
     def is_open(self) -> bool:
         return self._client is not None and not self._has_ended
 
     async def serve(self, on_tools: Callable[[list[ToolSpec]], None]) -> None:
-        """Connect, and report the tools now and after each `refresh`. Ends only by raising."""
+        """Connect, and report the tools now and after each change. Ends only by raising."""
         try:
             with anyio.move_on_after(self._timeout) as starting:
                 identity = types.Implementation(name="chimera-lsp", version=__version__)
-                async with Client(self._streams(), client_info=identity, cache=None) as client:
+                client = Client(
+                    self._streams(), client_info=identity, cache=None, message_handler=self._hear
+                )
+                async with client, anyio.create_task_group() as tasks:
                     tools = await _list_tools(client)
                     starting.deadline = float("inf")
                     self._client = client
+                    self.instructions = (client.instructions or "").strip()[:_INSTRUCTION_CHARS]
+                    tasks.start_soon(self._subscribe, client)
                     try:
                         await self._keep_listing(client, tools, on_tools)
                     finally:
                         self._has_ended = True
+                        tasks.cancel_scope.cancel()
             cause = "the connection closed"
             if starting.cancelled_caught:
                 cause = f"no answer within {self._timeout:g} s"
@@ -60,7 +72,9 @@ class Connection:
     def refresh(self) -> None:
         self._wake.set()
 
-    async def call(self, tool: str, arguments: dict[str, Any]) -> str:
+    async def call(
+        self, tool: str, arguments: dict[str, Any], show: Callable[[Image], None]
+    ) -> str:
         assert self._client is not None
         server = f"MCP server '{self._name}'"
         try:
@@ -77,7 +91,12 @@ class Connection:
             ) from None
         except Exception as error:
             raise ToolError(f"{server} failed: {describe(error)}") from None
-        text = _text_of(result)
+        # The next step should have the tools that this call brought.
+        await anyio.sleep(0)
+        if self._relisted:
+            with anyio.move_on_after(_RELISTING_SECONDS):
+                await self._relisted.wait()
+        text = text_of(result, show)
         if result.is_error:
             raise ToolError(text or f"{server} reported an error.")
         return text or "Done."
@@ -87,10 +106,29 @@ class Connection:
     ) -> None:
         while not self._has_ended:
             on_tools(tools)
+            if self._wake.is_set():  # A server may announce a change at each listing.
+                await anyio.sleep(_PAUSE_SECONDS)
+            elif self._relisted:
+                self._relisted.set()
+                self._relisted = None
             await self._wake.wait()
             self._wake = anyio.Event()
             if not self._has_ended:
                 tools = await _list_tools(client)
+
+    async def _hear(self, message: object) -> None:
+        if isinstance(message, types.ToolListChangedNotification):
+            self._relisted = self._relisted or anyio.Event()
+            self.refresh()
+
+    async def _subscribe(self, client: Client) -> None:
+        """Newer servers tell of changes only if asked. Failing that, each turn lists the tools."""
+        if (tools := client.server_capabilities.tools) and tools.list_changed:
+            with suppress(Exception):
+                async with client.listen(tools_list_changed=True) as changes:
+                    self.refresh()
+                    async for _ in changes:
+                        pass  # `_hear` gets them too.
 
     def _end(self) -> None:
         self._has_ended = True
@@ -131,20 +169,3 @@ async def _list_tools(client: Client) -> list[ToolSpec]:
         if not (cursor := page.next_cursor):
             return specs
     raise ChimeraError(f"its list of tools goes on past {_LIST_PAGES} pages")
-
-
-def _text_of(result: types.CallToolResult) -> str:
-    if not result.content and result.structured_content is not None:
-        return json.dumps(result.structured_content, ensure_ascii=False)
-    return "\n".join(_block_text(block) for block in result.content)
-
-
-def _block_text(block: types.ContentBlock) -> str:
-    match block:
-        case types.TextContent(text=text):
-            return text
-        case types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
-            return text
-        case types.ResourceLink(name=name, uri=uri):
-            return f"{name}: {uri}"
-    return f"[{block.type} content left out: only text can be shown]"

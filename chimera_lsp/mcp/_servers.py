@@ -12,6 +12,7 @@ from anyio.abc import TaskGroup
 from chimera_lsp._system.secrets import redact
 from chimera_lsp._system.threads import in_thread
 from chimera_lsp._values.errors import ToolError, describe
+from chimera_lsp._values.messages import Image
 from chimera_lsp.mcp._tools import make_tool
 from chimera_lsp.settings._schema import McpServerSettings
 from chimera_lsp.tools._tool import Tool
@@ -40,6 +41,11 @@ class McpServers:
         """Those of the servers that are connected now."""
         tools = (tool for server in self._servers.values() for tool in server.tools)
         return list({tool.name: tool for tool in tools}.values())
+
+    @property
+    def instructions(self) -> dict[str, str]:
+        """What the connected servers say about using their tools, by name."""
+        return {name: s.instructions for name, s in self._servers.items() if s.instructions}
 
     async def run(self) -> None:
         """Own the connections until cancelled."""
@@ -100,6 +106,10 @@ class _Server:
     def tools(self) -> list[Tool]:
         return self._tools if self._connection and self._connection.is_open else []
 
+    @property
+    def instructions(self) -> str:
+        return self._connection.instructions if self._connection and self.tools else ""
+
     def start(self, tasks: TaskGroup) -> None:
         connection = self._connection
         if connection is not None and connection.is_open:
@@ -159,7 +169,9 @@ class _Server:
             self._reported.add(kind)
             self._notify(redact(f"MCP server '{self._name}' {text}"))
 
-    async def _call(self, tool: str, arguments: dict[str, Any]) -> str:
+    async def _call(
+        self, tool: str, arguments: dict[str, Any], show: Callable[[Image], None]
+    ) -> str:
         if self._connection is None or not self._connection.is_open:
             raise ToolError(f"MCP server '{self._name}' is not running. Go on without its tools.")
-        return await self._connection.call(tool, arguments)
+        return await self._connection.call(tool, arguments, show)

@@ -8,12 +8,14 @@ from functools import partial
 from typing import Any
 
 from chimera_lsp._values.errors import ToolError
-from chimera_lsp._values.messages import ToolSpec
+from chimera_lsp._values.messages import Image, ToolSpec
+from chimera_lsp.mcp._schemas import portable
 from chimera_lsp.tools._action import Action
 from chimera_lsp.tools._context import ToolContext
 from chimera_lsp.tools._tool import Tool
 
 _NAME_CHARS = 64
+_Call = Callable[[str, dict[str, Any], Callable[[Image], None]], Awaitable[str]]
 
 
 def tool_name(server: str, tool: str) -> str:
@@ -26,16 +28,13 @@ def tool_name(server: str, tool: str) -> str:
     return name[: _NAME_CHARS - len(suffix)] + suffix
 
 
-def make_tool(
-    server: str, spec: ToolSpec, call: Callable[[str, dict[str, Any]], Awaitable[str]]
-) -> Tool:
+def make_tool(server: str, spec: ToolSpec, call: _Call) -> Tool:
     name = tool_name(server, spec["name"])
 
     async def prepare(arguments: object, context: ToolContext) -> Action:
         if not isinstance(arguments, dict):
             raise ToolError(f"Bad arguments for {name}: they must be a JSON object.")
         # Never "read": a server's claim that a tool is harmless is no reason not to ask.
-        return Action("other", partial(call, spec["name"], deepcopy(arguments)))
+        return Action("other", partial(call, spec["name"], deepcopy(arguments), context.show_image))
 
-    parameters = {"properties": {}, **spec["parameters"], "type": "object"}
-    return Tool(name, spec["description"], parameters, prepare)
+    return Tool(name, spec["description"], portable(spec["parameters"]), prepare)

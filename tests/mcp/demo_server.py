@@ -9,9 +9,9 @@ import anyio
 import uvicorn
 from mcp.server.mcpserver import Context, Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
+from mcp.types import CallToolResult, TextContent, ToolAnnotations
 
-server = MCPServer("demo", log_level="WARNING")
+server = MCPServer("demo", instructions="Add small numbers only.", log_level="WARNING")
 
 
 @server.tool(annotations=ToolAnnotations(read_only_hint=True))
@@ -41,8 +41,20 @@ def refuse() -> str:
 
 
 @server.tool()
-def picture() -> Image:
-    return Image(data=b"png", format="png")
+def picture(start: str) -> Image:
+    return Image(data=start.encode(), format="png")
+
+
+@server.tool()
+def count(text: str) -> CallToolResult:
+    content = [TextContent(type="text", text=text)]
+    return CallToolResult(content=content, structured_content={"total": 42, "of": "é"})
+
+
+@server.tool()
+async def announce(context: Context) -> None:
+    server.add_tool(lambda: "told", name="announced")
+    await context.notify_tools_changed()
 
 
 @server.tool()

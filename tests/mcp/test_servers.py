@@ -8,6 +8,7 @@ import threading
 from contextlib import asynccontextmanager, contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import anyio
 import pytest
@@ -21,6 +22,7 @@ from chimera_lsp.mcp._tools import tool_name
 from chimera_lsp.settings._schema import McpServerSettings
 
 DEMO = str(Path(__file__).with_name("demo_server.py"))
+CONTEXT = SimpleNamespace(show_image=None)
 
 
 @pytest.fixture(autouse=True)
@@ -74,8 +76,8 @@ def find(servers, name, server="demo"):
     return next(tool for tool in servers.tools if tool.name == tool_name(server, name))
 
 
-async def call(servers, tool, server="demo", /, **arguments):
-    return await (await find(servers, tool, server).prepare(arguments, None)).run()
+async def call(servers, tool, server="demo", /, context=CONTEXT, **arguments):
+    return await (await find(servers, tool, server).prepare(arguments, context)).run()
 
 
 async def until(condition):
@@ -94,9 +96,19 @@ async def test_tools_are_offered_called_cancelled_and_refreshed(demo, project):
         add = find(servers, "add")
         assert (add.name, add.description) == ("mcp__demo__add", "Add two numbers.")
         assert add.parameters["required"] == ["a", "b"]
-        assert (add.read_only, (await add.prepare({}, None)).kind) == (False, "other")
+        assert (add.read_only, (await add.prepare({}, CONTEXT)).kind) == (False, "other")
         assert await call(servers, "add", a=2, b=3) == "5"
-        assert "image content left out" in await call(servers, "picture")
+        assert servers.instructions == {"demo": "Add small numbers only."}
+        shown = []
+        context = SimpleNamespace(show_image=shown.append)
+        assert "left out" in await call(servers, "picture", context=context, start="<svg>")
+        assert await call(servers, "picture", context=context, start="GIF89a") == "[image]"
+        assert [image.url for image in shown] == ["data:image/gif;base64,R0lGODlh"]
+        assert await call(servers, "count", text="1 row") == '1 row\n{"total": 42, "of": "é"}'
+        for told in ('{"of":"\\u00e9","total":42}', 'Got {\n "total": 42,\n "of": "é"\n}'):
+            assert await call(servers, "count", text=told) == told
+        await call(servers, "announce")
+        await until(lambda: "mcp__demo__announced" in [tool.name for tool in servers.tools])
         with pytest.raises(ToolError, match="not today"):
             await call(servers, "refuse")
         with pytest.raises(ToolError, match="JSON object"):
@@ -125,7 +137,7 @@ async def test_a_crash_fails_the_call_and_is_reported_once(demo, project):
         await until(lambda: notices)
         assert servers.tools == []
         with pytest.raises(ToolError, match="not running"):
-            await (await add.prepare({}, None)).run()
+            await (await add.prepare({}, CONTEXT)).run()
         await servers.start()
         if demo.command:
             assert find(servers, "add") is add
@@ -248,7 +260,7 @@ async def main():
         await servers.start()
         while not (found := [tool for tool in servers.tools if tool.name.endswith("pid")]):
             await anyio.sleep(0.05)
-        print("pid", await (await found[0].prepare({}, None)).run(), flush=True)
+        print("pid", await (await found[0].prepare({}, CONTEXT)).run(), flush=True)
 
 anyio.run(main)
 """

@@ -1,13 +1,17 @@
 import pytest
 
 from chimera_lsp import LocalEnvironment
+from chimera_lsp._system.folders import config_folder
 from chimera_lsp.permissions import Permissions
 from chimera_lsp.wire.types import ApprovalRequest, Notice
 from tests.support.scripted_model import call, say
 
 
-@pytest.fixture(autouse=True)
-def user_home(tmp_path, monkeypatch):
+@pytest.fixture
+def user_home(tmp_path, monkeypatch, home):
+    monkeypatch.delenv("CHIMERA_LSP_HOME")
+    for kind in ("CONFIG", "DATA"):
+        monkeypatch.setenv(f"XDG_{kind}_HOME", str(home / kind))
     monkeypatch.setenv("HOME", str(tmp_path.resolve() / "user"))
     return tmp_path.resolve() / "user"
 
@@ -27,10 +31,10 @@ def listed(agent, folder=None):
     return [line for line in prompt.partition("Skills are")[2].splitlines() if "): " in line]
 
 
-def test_skills_come_from_each_folder_and_the_user_s_win(agent, project, home, user_home):
+def test_skills_come_from_each_folder_and_the_user_s_win(agent, project, user_home):
     (project / ".git").mkdir()
     places = [project / ".claude", project / "web/.agents", project / "web/.chimera"]
-    places += [user_home / ".claude", user_home / ".agents", home]
+    places += [user_home / ".claude", user_home / ".agents", config_folder()]
     paths = [skill(place, f"s{number}") for number, place in enumerate(places)]
     skill(project / "web/.claude", "s3", "description: The project's.")
     skill(project / ".claude", "s1", "description: Further away.")
