@@ -44,7 +44,7 @@ def skill_files(folders: list[Path]) -> list[Path]:
 
 def is_part_of_a_skill(path: Path, workdir: Path) -> bool:
     """`path` is real. The user's links to skills are followed, and a project's are not."""
-    own = (os.path.realpath(file.parent) for file in skill_files(of_user()))
+    own = (Path(os.path.realpath(file.parent)) for file in skill_files(of_user()))
     return any(map(path.is_relative_to, (*of_project(workdir), *own)))
 
 

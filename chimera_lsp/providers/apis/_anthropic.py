@@ -1,5 +1,6 @@
 """Anthropic's Messages API."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 from urllib.parse import quote
 
@@ -200,6 +201,8 @@ class AnthropicProvider(HttpProvider):
         model = await self._connection.json(f"/v1/models/{quote(self._model, safe='')}")
         self._learnt_window = int(model.get("max_input_tokens") or 0) or None
         self._most_tokens = int(model.get("max_tokens") or 0) or None
+        if not model["capabilities"].get("image_input", {}).get("supported", True):
+            self._form = replace(self._form, takes_images=False)
         kinds = model["capabilities"]["thinking"]["types"]
         if kinds["adaptive"]["supported"]:
             self._thinking = {"type": "adaptive", "display": "summarized"}
