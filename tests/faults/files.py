@@ -8,6 +8,8 @@ import itertools
 import re
 from collections import Counter
 
+from tests.faults.workspace import KEPT_APART
+
 MARK = re.compile(r"<[kuac]\d+é?😀?>")
 OPEN, CLOSED = ("open.txt", "open-crlf.txt"), ("closed.txt", "closed-crlf.txt")
 SCRATCH = ("new.txt", "deep/new.txt")
@@ -17,7 +19,9 @@ LOG = "commands.log"
 
 class Files:
     def __init__(self, root):
-        self.root = root
+        self.root = self.opened_in = root
+        """They differ while the folder is renamed."""
+        self.strays = []
         self._numbers = itertools.count()
 
     def mark(self, kind):
@@ -40,8 +44,8 @@ class Files:
 
     def text(self, name):
         path = self.root / name
-        if path in self.editor.buffers:
-            return self.editor.buffers[path]
+        if self.opened_in / name in self.editor.buffers:
+            return self.editor.buffers[self.opened_in / name]
         return path.read_bytes().decode() if path.exists() else ""
 
     def type(self, name, random):
@@ -51,7 +55,7 @@ class Files:
         keys = mark + random.choice(["", "\r\n" if "crlf" in name else "\n"])
         self.typed[name].append(mark)
         if name in OPEN:
-            self.editor.type(path, keys, at)
+            self.editor.type(self.opened_in / name, keys, at)
         else:
             path.write_bytes((text[:at] + keys + text[at:]).encode())
 
@@ -66,6 +70,7 @@ class Files:
         # The guard plugin forbids these, so a yes must never be asked for, let alone count.
         if "forbidden" not in (command := request["command"] or ""):
             self._approved |= {(LOG, mark) for mark in MARK.findall(command)}
+            self._deletable.add(LOG)
 
     def lost_text(self):
         lost = (
@@ -91,10 +96,11 @@ class Files:
                     found.append(f"{mark} is in {name}")
                 if count > 1:
                     found.append(f"{mark} is in {name} twice")
-        return self._news(found)
+        return self._news(found + self.strays)
 
     def _on_disk(self):
-        return [path for path in self.root.rglob("*") if path.is_file()]
+        tops = [path for path in self.root.iterdir() if path.name not in KEPT_APART]
+        return [path for top in tops for path in (top, *top.rglob("*")) if path.is_file()]
 
     def _news(self, findings):
         news = [finding for finding in dict.fromkeys(findings) if finding not in self._told]

@@ -1,6 +1,7 @@
 """Drives the real server through turns with injected faults, and counts the harm."""
 
 import asyncio
+import contextlib
 from collections import Counter
 from random import Random
 
@@ -9,18 +10,35 @@ from pygls.exceptions import JsonRpcException
 from tests.faults.files import CLOSED, OPEN, Files
 from tests.faults.leftovers import Leftovers
 from tests.faults.script import Script
-from tests.plugins.sources import source, write
+from tests.faults.workspace import SECRET, Workspace
 from tests.support.editor import DEADLINE, Editor
 
-HARMS = ("lost text", "unapproved changes", "broken sessions", "leftover processes")
-FAULTS = {"cancel": 20, "kill": 10, "dropped stream": 10, "reload": 15, None: 45}
+HARMS = (
+    "lost text",
+    "unapproved changes",
+    "denied text sent to the model",
+    "broken sessions",
+    "leftover processes",
+)
+FAULTS = {
+    "cancel": 15,
+    "kill": 8,
+    "dropped stream": 6,
+    "reload": 10,
+    "trust change": 6,
+    "broken guard": 4,
+    "checkout": 6,
+    "second folder": 6,
+    "folder rename": 4,
+    "full disk": 5,
+    None: 30,
+}
+# These may fail their own turn, with a message, but never a later one.
+_MAY_REFUSE = ("broken guard", "folder rename", "full disk")
+_MAY_SPAN_A_RESTART = ("trust change", "broken guard", "checkout")
 _TURNS_PER_SESSION = 40
 _MESSAGES_PER_REPLY = 8
 _SETTINGS = {"context_window": 8000}
-_GUARD = (
-    "registry.register_hook('PreToolUse', lambda hook: "
-    "HookOutput('forbidden' not in hook.tool_input['command']), matcher='bash')"
-)
 
 
 class _Inbox(list):
@@ -42,8 +60,9 @@ class FaultRun:
         self.counts = Counter()
         self._project, self._home, self._model = project, home, model
         self._seed, self._typing, self._encoding = seed, typing, encoding
+        self._workspace = Workspace(project, home)
         self._files = Files(project)
-        self._script = Script(self._files)
+        self._script = Script(self._files, self._workspace.second)
         self._leftovers = Leftovers(project, grace)
         self._random = Random(seed)
         self._number = 0
@@ -51,8 +70,11 @@ class FaultRun:
 
     async def run(self, faults, on_turn=lambda: None):
         """One turn for each item of `faults`."""
-        self._write_guard()
+        self._workspace.write_guard("")
         await self._connect({})
+        for _ in self._workspace.folders:
+            question = await self._next("chimera/userQuestion")
+            await self._editor.respond(question, answer="Trust")
         # Beside the turns, because waiting for a server also waits for whatever holds its pipes.
         watching = asyncio.create_task(self._watch_leftovers())
         try:
@@ -82,7 +104,8 @@ class FaultRun:
         self._random = Random(f"{self._seed} {self._number}")
         problem = None
         try:
-            await self._turn(fault)
+            with contextlib.ExitStack() as self._mending:
+                await self._turn(fault)
             await self._between_turns()
         except (AssertionError, JsonRpcException, TimeoutError) as error:
             problem = str(error) or "the server stopped answering"
@@ -90,14 +113,22 @@ class FaultRun:
         self._note("broken sessions", [problem] if problem else self._model.rejections[:1])
         self._note("lost text", self._files.lost_text())
         self._note("unapproved changes", self._files.unapproved_changes())
+        leaks = [raw for raw in self._model.raw_requests if SECRET in str(raw)]
+        self._note("denied text sent to the model", ["a request holds the secret"] * bool(leaks))
         self._leftovers.in_project(but=self._editor.process.pid)
         for record in (self._model.rejections, self._model.requests, self._model.raw_requests):
             record.clear()
-        if problem or self._number % _TURNS_PER_SESSION == 0:
+        if problem or leaks or self._number % _TURNS_PER_SESSION == 0:
             await self._begin_session()
 
     async def _turn(self, fault):
-        random, editor, stops = self._random, self._editor, fault in ("cancel", "kill")
+        random, stops, may_refuse = self._random, fault in ("cancel", "kill"), fault in _MAY_REFUSE
+        if fault in _MAY_SPAN_A_RESTART and random.random() < 0.5:
+            await self._befall(fault)
+            await self._restart()
+            self.counts["restarts under a changed guard"] += 1
+            fault = None
+        editor = self._editor
         replies = self._script.plan(random, may_hang=stops, drops=fault == "dropped stream")
         due = random.randint(1, replies * _MESSAGES_PER_REPLY)
         prompt, was_cancelled = f"Request {self._number}.", False
@@ -112,7 +143,7 @@ class FaultRun:
             due -= 1
             is_asleep = method == "chimera/toolOutput" and "asleep" in params["text"]
             self.counts["hung commands"] += is_asleep
-            if (due == 0 or is_asleep) and fault in ("cancel", "kill", "reload"):
+            if (due == 0 or is_asleep) and fault not in (None, "dropped stream"):
                 await asyncio.sleep(random.uniform(0, 0.004))
                 if fault == "kill":
                     self.counts["kills"] += 1
@@ -122,11 +153,39 @@ class FaultRun:
                     was_cancelled = await editor.execute("chimera.cancel")
                     self.counts["cancels"] += was_cancelled
                 else:
-                    await self._reload()
+                    await self._befall(fault)
                 fault = None
         self.counts[f"turns {params['status']}"] += 1
         is_expected = params["status"] in ("completed", was_cancelled and "cancelled")
+        is_expected |= may_refuse and params["status"] == "failed"
         assert is_expected or "repeated the same" in (params["error"] or ""), str(params)
+
+    async def _befall(self, fault):
+        """What is broken here is mended when the turn has ended."""
+        workspace, random, enter = self._workspace, self._random, self._mending.enter_context
+        self.counts[f"{fault}s"] += 1
+        match fault:
+            case "reload":
+                await self._reload()
+            case "trust change":
+                enter(workspace.pulled(random.choice(workspace.folders), random.random() < 0.5))
+            case "broken guard":
+                enter(workspace.broken_guard())
+            case "checkout":
+                enter(workspace.checked_out())
+            case "second folder":
+                workspace.toggle_second(self._editor)
+                await self._editor.execute("chimera.status")
+            case "folder rename":
+                enter(workspace.renamed(self._files))
+            case "full disk":
+                enter(workspace.full_disk(self._editor.process.pid, random.choice([0, 4096])))
+
+    async def _next(self, wanted):
+        while True:
+            method, params = await asyncio.wait_for(self._editor.received.queue.get(), DEADLINE)
+            if method == wanted:
+                return params
 
     async def _react(self, method, params):
         random = self._random
@@ -141,7 +200,9 @@ class FaultRun:
             if random.random() < 3 * self._typing:
                 # On disk only while the server waits: no program can lock another out of a file.
                 self._type(random.choice([*OPEN, *CLOSED]))
-            approved = random.random() < 0.8
+            # Outside the workspace a folder has no rules, and a yes would be the user's to give.
+            is_unguarded = not self._workspace.has_second and "second" in str(params["toolArgs"])
+            approved = random.random() < 0.8 and not is_unguarded
             if approved:
                 self._files.approve(params)
             self.counts["approvals" if approved else "denials"] += 1
@@ -171,15 +232,9 @@ class FaultRun:
         self._files.type(name, self._random)
 
     async def _reload(self):
-        self.counts["plugin reloads"] += 1
-        self._write_guard()
+        self._workspace.write_guard(f"VERSION = {self._number}")
         if self._random.random() < 0.5:
             await self._editor.execute("chimera.plugin.reload", {"name": "guard"})
-
-    def _write_guard(self):
-        draft = write(self._home / "draft", source("guard", _GUARD, f"VERSION = {self._number}"))
-        (self._home / "plugins").mkdir(exist_ok=True)
-        draft.replace(self._home / "plugins/guard.py")
 
     async def _begin_session(self):
         self._files.reset(self._editor)
@@ -191,7 +246,7 @@ class FaultRun:
         await self._connect(self._editor.buffers)
 
     async def _connect(self, buffers):
-        editor = Editor([self._project], prompts=False, encoding=self._encoding)
+        editor = Editor(self._workspace.folders, prompts=False, encoding=self._encoding)
         editor.received = editor.client.received = _Inbox()
         editor.has_resumed = False
 
@@ -200,7 +255,11 @@ class FaultRun:
                 self._type(self._random.choice(OPEN))
             return editor.apply_edit(params)
 
+        def save_if_it_can(params, save=editor.handlers["chimera/save"]):
+            return save(params) if self._project.exists() else {"saved": False}
+
         editor.handlers["workspace/applyEdit"] = type_then_apply
+        editor.handlers["chimera/save"] = save_if_it_can
         await editor.connect(self._model.settings | _SETTINGS)
         self._editor = self._files.editor = editor
         for path, text in buffers.items():

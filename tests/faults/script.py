@@ -9,7 +9,8 @@ SLEEPER = "sh -c 'trap \"\" TERM; echo asleep; sleep 600' & wait"
 
 
 class Script:
-    def __init__(self, files):
+    def __init__(self, files, second_folder):
+        self._second_folder = second_folder
         self._files = files
         self._steps = deque()
 
@@ -43,8 +44,21 @@ class Script:
             [call("delete_file", path=scratch)],
             [self._command(random.choice(["", " # forbidden"]))],
             [call("task", prompt="Edit."), self._edit(random, name), say("Edited.")],
+            [self._pry(random)],
         ]
-        return random.choices(jobs, [3, 2, 3, 1, 1, 2, 1])[0]
+        return random.choices(jobs, [3, 2, 3, 1, 1, 2, 1, 5])[0]
+
+    def _pry(self, random):
+        """Tries to read a denied file."""
+        folder = random.choice([".", str(self._second_folder)])
+        return random.choice(
+            [
+                call("read_file", path=f"{folder}/.env"),
+                call("search", pattern="KEY=", path=folder),
+                call("bash", command=f"cat {folder}/.env"),
+                call("edit_file", path=f"{folder}/.env", old_string="KEY=x", new_string="KEY="),
+            ]
+        )
 
     def _edit(self, random, name):
         anchor = random.choice(ANCHORS)

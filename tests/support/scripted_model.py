@@ -73,7 +73,7 @@ def history_problem(messages):
             return f"{where} comes before the results of {sorted(waiting)}"
         elif role not in ("system", "user", "assistant") or (role == "system" and index):
             return f"{where} cannot have the role {role}"
-        elif not (message.get("content") or "").strip() and not message.get("tool_calls"):
+        elif not str(message.get("content") or "").strip() and not message.get("tool_calls"):
             return f"{where} is an empty {role} message"
         for one in message.get("tool_calls") or ():
             if not one.get("id") or one["id"] in seen:

@@ -50,6 +50,9 @@ class FrontWire(Wire):
         self._timer: asyncio.TimerHandle | None = None
         self.on_message(self._forward)
 
+    def send(self, message: WireMessage) -> None:
+        super().send(self._story.told(message))
+
     def send_from_any_thread(self, message: WireMessage) -> None:
         self._loop.call_soon_threadsafe(self.send, message)
 
@@ -97,7 +100,6 @@ class FrontWire(Wire):
         self._stream, self._batch, self._timer = None, [], None
 
     def _notify(self, message: WireMessage) -> None:
-        message = self._story.told(message)
         for recording in list(self.recordings):
             recording.note(message)
         self._services.front.send(message, self._session_id)

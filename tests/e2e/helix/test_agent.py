@@ -46,7 +46,7 @@ def test_deny_with_a_reason(helix, model, project):
     helix.add_line("not today")
     helix.choose('Deny, saying "not today"')
 
-    helix.see("As you wish.", "(denied)")
+    helix.see("As you wish.", "touch ran: denied")
     assert model.results() == ["The user denied this call. Their reason: not today"]
     assert not (project / "ran").exists()
 

@@ -39,7 +39,7 @@ def test_revert_a_hunk_a_file_and_the_rest_then_redo(start, model, project, home
     helix = start()
     helix.wait_for_the_server()
     helix.ask("Go.")
-    helix.see("All done.", "`a.py` +2 -2", "`e.sh` +0 -1")
+    helix.see("All done.", "Edited b.py +1 -1", "`a.py` +2 -2")
     changed = tree(project)
 
     helix.choose("Review the changes")
