@@ -96,7 +96,8 @@ class Assembly:
         tools = by_name([*self._built_in, *self.plugins.tools, *self.mcp.tools])
         if settings.sandbox:
             tools["bash"] = sandboxed_bash
-        parts = settings, tools, around
+        instructions = self.mcp.instructions
+        parts = settings, tools, around, instructions
         known, setup = self._setups.get(id(settings), (None, None))
         if setup is None or setup.provider is not provider or known != parts:
             setup = Setup(
@@ -110,6 +111,7 @@ class Assembly:
                 approval_timeout=settings.approval_timeout,
                 settings=settings,
                 batches=self._front.takes_batches,
+                server_instructions=instructions,
                 neighbours=tuple(each.neighbour for each in around.others),
             )
             # The settings are kept too, so that no other object can take their id.
