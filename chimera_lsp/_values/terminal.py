@@ -97,7 +97,7 @@ class Screen:
 
     def _move(self, row: int, column: int) -> None:
         self._row = min(max(row, 0), len(self._rows) - 1)
-        self._column = min(max(column, 0), len(self._rows[self._row]) + _WIDEST_MOVE)
+        self._column = min(max(column, 0), max(len(self._rows[self._row]), _WIDEST_MOVE))
         self._is_redrawn = True
 
     def _show_last_row(self) -> None:

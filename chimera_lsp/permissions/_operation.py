@@ -9,6 +9,7 @@ from typing import Literal
 
 from chimera_lsp._system import folders
 from chimera_lsp._system.processes._scratch import is_saved_output
+from chimera_lsp._system.skill_folders import is_part_of_a_skill
 from chimera_lsp.permissions._host_pattern import rule_for
 from chimera_lsp.permissions._mentions import Mention, Mentions
 from chimera_lsp.permissions._path_pattern import escape, real_path
@@ -159,8 +160,9 @@ class Operation:
     def _trespass(self, path: Path, may_write: bool) -> str | None:
         containing = [folder for folder in self.workspace if path.is_relative_to(folder)]
         if not containing:
-            is_own = not may_write and is_saved_output(path)
-            return None if is_own else f"{path} is outside the workspace."
+            if not may_write and (is_saved_output(path) or is_part_of_a_skill(path, self.workdir)):
+                return None
+            return f"{path} is outside the workspace."
         root = max(containing, key=lambda folder: len(folder.parts))
         if may_write and (folder := _protected_folder(path, root)):
             return f"A write to {folder}/ always asks."

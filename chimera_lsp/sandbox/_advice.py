@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from pathlib import Path
 
 from chimera_lsp.env._backend import Backend
@@ -16,6 +17,7 @@ _OFFLINE = re.compile(
     r"|connection refused|ECONNREFUSED|failed to connect|cannot connect|NewConnectionError"
 )
 _PATH = re.compile(r"(?:~|\$HOME)?[\w.+@/-]+")
+_NOT_FOUND = re.compile(r"(?m): ([\w.+-]{1,80}): (?:command )?not found$")
 _MOST_PATHS = 200
 _LAST_LINES = 10
 _FULL = 'run it again with access "full", which the user must approve'
@@ -64,6 +66,7 @@ def _on_writing(said: str, confinement: Confinement, env: Backend) -> str:
 def _hidden_path_in(said: str, view: View, workdir: Path) -> str | None:
     found = dict.fromkeys(match[0] for match in _PATH.finditer(said))
     words = [word for word in found if "/" in word or "." in word]
+    words[:0] = filter(None, map(shutil.which, _NOT_FOUND.findall(said)[:_MOST_PATHS]))
     for word in words[:_MOST_PATHS]:
         named = workdir / os.path.expanduser(word.replace("$HOME", "~").rstrip("."))
         if os.path.exists(named):

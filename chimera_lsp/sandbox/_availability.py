@@ -2,6 +2,7 @@
 
 import functools
 import os
+import select
 import shutil
 import subprocess
 import sys
@@ -47,7 +48,9 @@ class Loopback:
         weakref.finalize(self, _release, self._holder)
         assert self._holder.stdout is not None
         with self._holder.stdout as output:
-            self._pid = output.readline().decode(errors="replace").strip()
+            (poll := select.poll()).register(output)
+            is_ready = poll.poll(_PROBE_SECONDS * 1000)
+            self._pid = output.readline().decode(errors="replace").strip() if is_ready else ""
         if not self._pid.isdigit():
             raise ToolError(f"The sandbox could not start ({self._pid or 'bwrap said nothing'}).")
 

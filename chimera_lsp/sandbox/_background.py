@@ -21,7 +21,7 @@ _numbers = itertools.count(1)
 
 
 class Background:
-    """It runs for as long as anything that it started does. `on_end` is called on a thread."""
+    """It runs for as long as anything that it started does. `on_end` gets the time, on a thread."""
 
     def __init__(
         self,
@@ -29,7 +29,7 @@ class Background:
         process: Process,
         printout: Printout,
         advise: Callable[[str, bool], str | None],
-        on_end: Callable[[], None],
+        on_end: Callable[[float], None],
     ) -> None:
         self.id = f"p{next(_numbers)}"
         self.command = command
@@ -56,7 +56,7 @@ class Background:
         return clock.now() - self._began
 
     async def wait_for_news(self, seconds: float) -> None:
-        await _until(lambda: not self.is_running or self.printout.has_unread, seconds)
+        await until(lambda: not self.is_running or self.printout.has_unread, seconds)
 
     async def stop(self) -> bool:
         """Returns whether it was running."""
@@ -64,7 +64,7 @@ class Background:
             return False
         self.was_stopped = True
         threading.Thread(target=self._process.end, daemon=True).start()
-        await _until(lambda: not self.is_running, _STOP_SECONDS)
+        await until(lambda: not self.is_running, _STOP_SECONDS)
         return True
 
     def _read(self) -> None:
@@ -79,7 +79,7 @@ class Background:
         wait_for_end(self._process)
         self._reader.join(_WATCH_SECONDS)
         self.exit_code = exit_code
-        self._on_end()
+        self._on_end(self.seconds)
 
 
 def wait_for_end(process: Process) -> None:
@@ -89,7 +89,7 @@ def wait_for_end(process: Process) -> None:
         time.sleep(_WATCH_SECONDS)
 
 
-async def _until(condition: Callable[[], bool], seconds: float) -> None:
+async def until(condition: Callable[[], bool], seconds: float) -> None:
     with anyio.move_on_after(seconds):
         while not condition():
             await anyio.sleep(_POLL_SECONDS)

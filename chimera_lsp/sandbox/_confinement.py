@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from chimera_lsp._system.folders import data_folder, make_private_folder
+from chimera_lsp._values import limits
+from chimera_lsp.env._backend import Backend
 from chimera_lsp.permissions._reach import Access
 from chimera_lsp.sandbox._view import View
 
@@ -22,7 +24,22 @@ class Confinement:
     unsaved: list[Path]
     """The files for which it sees a buffer's text."""
     intruders: Callable[[], list[Path]]
-    """What has since appeared where it may not write. Only what exists can be locked. Blocks."""
+    """What has since appeared where it may not write. Only what exists can be locked."""
+
+    def tidy(self, env: Backend, seconds_in_background: float = 0) -> str | None:
+        """Deal with the intruders once the command has ended, and say how. Blocks."""
+
+        def is_open(path: Path) -> bool:
+            is_placeholder = any(file.is_relative_to(path) for file in self.unsaved)
+            return is_placeholder or any(map(env.is_open, [path, *path.glob("*")]))
+
+        if not (paths := [path for path in self.intruders() if not is_open(path)]):
+            return None
+        names = ", ".join(map(env.label, paths))
+        # After so long they are as likely to be the user's.
+        if seconds_in_background > limits.COMMAND_SECONDS:
+            return f"{names} appeared while a background command ran. Check it, if it is not yours."
+        return f"A sandboxed command may not create {names}, {_set_aside(paths)}"
 
 
 class Inventory:
@@ -46,11 +63,8 @@ def _marks(path: str) -> list[object]:
     return []
 
 
-def set_aside(paths: list[Path], label: Callable[[Path], str]) -> str | None:
-    """Moves them out of the workspace, and says so. They are kept: the user may have made one."""
-    if not paths:
-        return None
-    made = f"A sandboxed command may not create {', '.join(map(label, paths))}"
+def _set_aside(paths: list[Path]) -> str:
+    """They are kept, since the user may have made one meanwhile."""
     try:
         make_private_folder(parent := data_folder() / "set-aside")
         folder = Path(tempfile.mkdtemp(dir=parent, prefix=""))
@@ -58,5 +72,5 @@ def set_aside(paths: list[Path], label: Callable[[Path], str]) -> str | None:
             make_private_folder((kept := folder / path.relative_to("/")).parent)
             shutil.move(path, kept)
     except OSError as error:
-        return f"{made}, and it could not be moved away ({error.strerror}). Check it, or remove it."
-    return f"{made}, so it was moved to {folder}."
+        return f"and it could not be moved away ({error.strerror}). Check it, or remove it."
+    return f"so it was moved to {folder}."

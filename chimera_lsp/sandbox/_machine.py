@@ -28,7 +28,7 @@ _HOME_TOOLCHAINS = """
     .tool-versions .virtualenvs .volta go/bin go/pkg/mod
 """.split()  # noqa: SIM905
 _PREFIX_PARTS = ("bin", "include", "lib", "lib64", "libexec", "pyvenv.cfg")
-_PREFIX_MARKS = ("pyvenv.cfg", "conda-meta", "pkg/tool", "release")
+_PREFIX_MARKS = ("pyvenv.cfg", "conda-meta", "pkg/tool", "lib/jvm.cfg")
 _PREFIX_VARIABLES = ("VIRTUAL_ENV", "CONDA_PREFIX", "JAVA_HOME", "GOROOT")
 _CREDENTIAL = re.compile(
     r"(?i)(TOKEN|SECRETS?|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|APIKEY|ASKPASS)(_|$)"
@@ -76,7 +76,8 @@ def add_caches(view: View, scratch: Path) -> None:
 
 
 def show_toolchains(view: View, workspace: Sequence[Path]) -> None:
-    for named in (*_SYSTEM_TOOLCHAINS, *(f"{home()}/{name}" for name in _HOME_TOOLCHAINS)):
+    base = home()
+    for named in (*_SYSTEM_TOOLCHAINS, *(f"{base}/{name}" for name in _HOME_TOOLCHAINS)):
         view.show(named)
     prefixes = [sys.prefix, sys.base_prefix, *filter(None, map(os.environ.get, _PREFIX_VARIABLES))]
     folders = [*os.get_exec_path(), *(f"{prefix}/bin" for prefix in prefixes)]

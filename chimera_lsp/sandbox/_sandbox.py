@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from chimera_lsp._system import folders
+from chimera_lsp._system import folders, skill_folders
 from chimera_lsp._system.processes import _scratch
 from chimera_lsp._values.errors import ToolError
 from chimera_lsp.env._shell import variables
@@ -101,7 +101,9 @@ class Sandbox:
         for own in (folders.config_folder(), folders.data_folder(), _scratch.root()):
             close = view.lock if own.resolve() in bounds.workspace else view.leave_out
             close(os.path.realpath(own))
-        view.show(str(self._output))
+        skills = [file.parent for file in skill_folders.skill_files(skill_folders.of_user())]
+        for folder in (self._output, *skills):
+            view.show(str(folder))
         _machine.hide_sockets(view)
         return view, [os.path.realpath(named) for named in writable + readable]
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import re
 import shutil
 import threading
@@ -19,15 +20,16 @@ from chimera_lsp.env._backend import Backend
 from chimera_lsp.env._shell import started, variables
 from chimera_lsp.permissions._reach import Access
 from chimera_lsp.sandbox._advice import advise
-from chimera_lsp.sandbox._background import Background, wait_for_end
+from chimera_lsp.sandbox._background import Background, until, wait_for_end
 from chimera_lsp.sandbox._bounds import Bounds
-from chimera_lsp.sandbox._confinement import Confinement, set_aside
+from chimera_lsp.sandbox._confinement import Confinement
 from chimera_lsp.sandbox._printout import Printout
 from chimera_lsp.sandbox._sandbox import Sandbox
 from chimera_lsp.sandbox._unsaved import placeholders
 
 _MOST_RUNNING = 16
 _MOST_KEPT = 50
+_SECONDS_FOR_STRAGGLERS = 0.5
 _STARTS_A_JOB = re.compile(r"(?<![&>|])&(?![&>])|\bnohup\b")
 
 
@@ -108,12 +110,12 @@ class Shell:
         return _scratch.output_folder() / self._name
 
     async def _run(self, order: Order, confinement: Confinement | None) -> Outcome:
-        workdir, process = order.env.workdir, None
+        workdir, process, has_ended = order.env.workdir, None, False
         printout = Printout(order.output_chars, self._output_folder, order.show)
         outcome = Outcome(unsaved=confinement.unsaved if confinement else [])
         how = (confinement.variables, confinement.wrapper) if confinement else (variables(workdir),)
         try:
-            with anyio.move_on_after(order.timeout):
+            with anyio.move_on_after(order.timeout) as limit:
                 async with started(order.command, workdir, *how) as process:
                     if order.timeout is None:
                         outcome.background = self._adopt(order, process, printout, confinement)
@@ -121,20 +123,22 @@ class Shell:
                     async for chunk in process.stdout:
                         printout.feed(chunk)
                     outcome.exit_code = await process.wait()
-                    if _lingers(order.command, process, is_confined=confinement is not None):
+                    limit.deadline = math.inf
+                    if await _lingers(order.command, process, is_confined=confinement is not None):
                         outcome.output = printout.take()
                         outcome.background = self._adopt(order, process, printout, confinement)
+                    has_ended = True
         finally:
             if outcome.background is None:
                 printout.feed(b"")
                 outcome.output = printout.take()
-                if process and confinement and outcome.exit_code is None:
+                if process and confinement and not has_ended:
                     _tidy_after(process, order, confinement)
         if confinement:
             failed = outcome.exit_code != 0
             outcome.advice = advise(order.command, outcome.output, failed, confinement, order.env)
-            if outcome.exit_code is not None and confinement.access == "write":
-                outcome.set_aside = await in_thread(_tidy, order, confinement)
+            if has_ended and confinement.access == "write":
+                outcome.set_aside = await in_thread(confinement.tidy, order.env)
         return outcome
 
     def _adopt(
@@ -142,12 +146,10 @@ class Shell:
     ) -> Background:
         on_change, warn = _from_any_thread(self._on_change), _from_any_thread(order.warn)
 
-        def on_end() -> None:
+        def on_end(seconds: float) -> None:
             on_change()
-            # After so long they are as likely to be the user's, so they stay.
-            if confinement and (paths := confinement.intruders()):
-                names = ", ".join(map(order.env.label, paths))
-                warn(f"{names} appeared while a background command ran. Check it, if not yours.")
+            if confinement and (message := confinement.tidy(order.env, seconds)):
+                warn(message)
 
         def advice(output: str, failed: bool) -> str | None:
             if confinement is None:
@@ -162,19 +164,13 @@ class Shell:
         return background
 
 
-def _lingers(command: str, process: Process, *, is_confined: bool) -> bool:
+async def _lingers(command: str, process: Process, *, is_confined: bool) -> bool:
     """Whether a command that has ended left jobs. The sandbox holds the output open if it did."""
-    may = process.stdout.is_held_open or (not is_confined and bool(_STARTS_A_JOB.search(command)))
-    return may and process.is_alive()
-
-
-def _tidy(order: Order, confinement: Confinement) -> str | None:
-    def is_users(path: Path) -> bool:
-        """Whether they have it, or a file in it, open."""
-        is_placeholder = any(file.is_relative_to(path) for file in confinement.unsaved)
-        return is_placeholder or any(map(order.env.is_open, [path, *path.glob("*")]))
-
-    return set_aside([p for p in confinement.intruders() if not is_users(p)], order.env.label)
+    is_meant = bool(_STARTS_A_JOB.search(command))
+    if not (process.stdout.is_held_open or (is_meant and not is_confined)):
+        return False
+    await until(lambda: not process.is_alive(), 0 if is_meant else _SECONDS_FOR_STRAGGLERS)
+    return process.is_alive()
 
 
 def _tidy_after(process: Process, order: Order, confinement: Confinement) -> None:
@@ -183,7 +179,7 @@ def _tidy_after(process: Process, order: Order, confinement: Confinement) -> Non
 
     def tidy() -> None:
         wait_for_end(process)
-        if message := _tidy(order, confinement):
+        if message := confinement.tidy(order.env):
             warn(message)
 
     threading.Thread(target=tidy, daemon=True).start()

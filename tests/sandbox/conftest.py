@@ -25,12 +25,13 @@ class Box:
 
     def __init__(self, project):
         self.shell, self.env, self.warnings = Shell(), DiskBackend(project), []
-        self.rules, self.settings = {}, {}
+        self.rules, self.settings, self.show = {}, {}, lambda text: None
 
     async def run(self, command, access="write", timeout=60):
         settings = Settings(sandbox=True, **self.settings)
         bounds = Bounds(settings, Policy(**self.rules), (self.env.workdir,))
-        order = Order(command, self.env, bounds, access, timeout, 9000, len, self.warnings.append)
+        warn = self.warnings.append
+        order = Order(command, self.env, bounds, access, timeout, 9000, self.show, warn)
         return await self.shell.run(order)
 
     async def output(self, command, access="write"):

@@ -4,6 +4,7 @@ import os
 import socket
 import sys
 
+import anyio
 import pytest
 
 from chimera_lsp._values.errors import ToolError
@@ -71,9 +72,13 @@ async def test_settings_that_a_command_creates_are_set_aside(box, project, home)
     assert [path.name for path in project.iterdir()] == ["b"]
     assert [path.read_text() for path in home.rglob(".chimera/c")] == ["x\n"]
 
-    await box.run("mkdir .vscode; sleep 600", timeout=2)
+    with anyio.CancelScope() as turn:
+        box.show = lambda text: turn.cancel()
+        await box.run("mkdir .vscode; echo made; sleep 600")
     await until(lambda: box.warnings)
-    assert not (project / ".vscode").exists()
+    await box.run("touch .envrc", timeout=None)
+    await until(lambda: box.warnings[1:])
+    assert [path.name for path in project.iterdir()] == ["b"]
 
 
 async def test_the_home_folder_our_data_and_credentials_are_hidden(

@@ -60,6 +60,16 @@ async def test_a_virtual_environment_and_tools_in_the_home_folder(
     prefix = ". .venv/bin/activate && python -c 'import sys; print(sys.prefix)'"
     assert await box.output(f"{prefix} && hello", "read") == f"{project}/.venv\nhi"
 
+    write(user_home, {"apps/tool": "#!/bin/sh\n"})
+    (user_home / "apps/tool").chmod(0o755)
+    (user_home / "sdk/bin/tool").symlink_to(user_home / "apps/tool")
+    assert f"hides {user_home}/apps/tool" in await box.advice("tool")
+
+
+async def test_a_script_of_the_users_skill(box, home, write):
+    write(home, {"skills/greet/SKILL.md": "", "skills/greet/run.sh": "echo hi"})
+    assert await box.output(f"sh {home}/skills/greet/run.sh", "read") == "hi"
+
 
 @pytest.mark.parametrize("layout", ["plain", "subfolder", "worktree", "linked"])
 async def test_gits_reading_commands(box, project, write, tmp_path, layout):

@@ -1,6 +1,7 @@
 """What the sandbox costs in time, and saves in approvals."""
 
 import asyncio
+import logging
 import os
 from statistics import median
 from unittest import mock
@@ -27,6 +28,8 @@ def sandbox(bench):
 
 def approvals(bench):
     """The approvals that a six-file feature needs, with the sandbox and without."""
+    # The test client logs each of our notifications as unknown.
+    logging.getLogger("pygls").setLevel(logging.ERROR)
     for mode, most in _MOST_APPROVALS.items():
         on, off = (asyncio.run(_count(bench, mode, is_on)) for is_on in (True, False))
         measure = f"Approvals for a six-file feature, `{mode}`"
