@@ -1,0 +1,132 @@
+import os
+import subprocess
+
+import pytest
+
+from chimera_lsp.capture import _contents, _tree, _watch
+from chimera_lsp.capture._watch import Watch
+from tests.host.changes.support import stamps
+from tests.support.git import commit_all, git
+
+GIT = "git -c user.name=Test -c user.email=test@example.com -c commit.gpgsign=false"
+
+
+@pytest.fixture
+def watch(project):
+    """Runs a command, and gives each changed file's two texts, and the gaps."""
+
+    def run(command):
+        watch = Watch([project], lambda path: path.name)
+        watch.begin()
+        subprocess.run(command, shell=True, cwd=project, check=True, capture_output=True)
+        seen = watch.end()
+        names = {c.path.relative_to(project).as_posix(): c for c, _ in seen.changes}
+        return {name: (c.before, c.after) for name, c in names.items()}, " ".join(seen.gaps)
+
+    return run
+
+
+@pytest.fixture
+def large(monkeypatch):
+    """As in a large repository, nothing is copied that git has."""
+    monkeypatch.setattr(_tree, "_COPIED_UNASKED", 0)
+
+
+def write(folder, **files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(text.encode())
+
+
+def test_only_what_changed_during_the_command(project, watch):
+    write(project, a="0", b="0")
+    for number in range(1, 20):
+        write(project, b=str(number))
+        changed, _ = watch(f"printf {number % 10} > a; touch b")
+        assert changed == {"a": (str((number - 1) % 10), str(number % 10))}
+
+
+def test_a_kept_time_a_swap_and_odd_names_and_files(project, watch):
+    write(project, **{"a": "1", "x/f": "x", "y/f": "y", "é\n-": "1", "d/e": "e"})
+    os.mkfifo(project / "pipe")
+    command = "cp -p a t; printf 2 > a; touch -r t a; rm t é*; mv x z; mv y x; mv z y; rm -r d; :>d"
+    assert watch(command) == (
+        {
+            "a": ("1", "2"),
+            "x/f": ("x", "y"),
+            "y/f": ("y", "x"),
+            "é\n-": ("1", None),
+            "d/e": ("e", None),
+            "d": (None, ""),
+        },
+        "",
+    )
+
+
+def test_bytes_are_the_files_own_and_the_repositorys_settings_are_not_used(project, watch, large):
+    write(project, **{".gitattributes": "crlf text eol=crlf\nrot filter=rot\n"})
+    write(project, crlf="a\r\n", rot="abc\n", plain="p\n", dirty="old\n")
+    git(project, "init")
+    git(project, "config", "filter.rot.clean", "tr a-z b-za")
+    commit_all(project)
+    git(project, "gc", "--quiet")
+    write(project, dirty="mine\n")
+    for key in ("core.fsmonitor", "filter.rot.clean", "filter.rot.smudge", "core.pager"):
+        git(project, "config", key, f"touch {project}/ran #")
+    repository = stamps(project / ".git")
+
+    changed, gaps = watch("rm crlf rot plain dirty")
+
+    befores = {name: before for name, (before, _) in changed.items()}
+    assert befores == {"crlf": "a\r\n", "rot": "abc\n", "plain": "p\n", "dirty": "mine\n"}
+    assert (gaps, stamps(project / ".git")) == ("", repository)
+    assert not (project / "ran").exists()
+
+
+def test_a_lost_earlier_text_is_named(project, watch, large):
+    write(project, a="a\n")
+    commit_all(project)
+    changed, gaps = watch("rm -rf .git a")
+    assert (changed, "Changes to a could not be recorded" in gaps) == ({}, True)
+
+
+def test_ignored_folders_are_left_out_whatever_the_command_does_to_the_rules(project, watch):
+    write(project, **{".gitignore": "dist/\n*.log\n", "dist/sub/x": "x", "src/deep/y": "y"})
+    cache = "mkdir cache; echo '*' > cache/.gitignore; touch cache/z"
+    assert watch(f"touch dist/new a.log; {cache}")[0].keys() == {"a.log"}
+    assert watch("echo deep/ > .gitignore")[0].keys() == {".gitignore"}
+    assert watch("rm dist/sub/x src/deep/y")[0].keys() == {"dist/sub/x"}
+
+
+def test_gits_work_is_not_the_agents_but_what_it_commits_is(project, watch):
+    write(project, a="1\n", b="1\n")
+    commit_all(project)
+    git(project, "branch", "start")
+    assert watch(f"{GIT} checkout -b new; echo 2 > a; {GIT} commit -am two") == (
+        {"a": ("1\n", "2\n")},
+        "",
+    )
+    changed, gaps = watch(f"{GIT} checkout start; echo 2 > b")
+    assert changed == {"b": ("1\n", "2\n")}
+    assert "moved HEAD from new" in gaps
+
+
+@pytest.mark.parametrize(
+    ("module", "limit", "kept", "gap"),
+    [
+        (_tree, "MOST_FILES", 0, "too large to watch"),
+        (_watch, "MOST_CHANGED_FILES", 2, "Changes to c could not"),
+        (_contents, "COPY_BYTES", 2, "could not be recorded"),
+    ],
+)
+def test_past_a_limit_the_user_is_told(project, watch, monkeypatch, module, limit, kept, gap):
+    monkeypatch.setattr(module, limit, 2)
+    write(project, a="a", b="b", c="c")
+    changed, gaps = watch("rm a b c")
+    assert (len(changed), gap in gaps) == (kept, True)
+
+
+def test_a_folder_that_is_renamed_meanwhile_was_not_emptied(project, watch):
+    write(project, a="a")
+    changed, gaps = watch(f"mv {project} {project}2")
+    assert (changed, "was moved or deleted" in gaps) == ({}, True)

@@ -1,0 +1,41 @@
+"""What the tests of changes share."""
+
+import os
+import stat
+
+from tests.support.scripted_model import call
+
+LINES = "".join(f"line {number}\n" for number in range(1, 10))
+
+
+def bash(command):
+    return call("bash", command=command)
+
+
+def tree(folder):
+    """Every file's mode and bytes, every link's target, and every folder."""
+    found = {}
+    for path in folder.rglob("*"):
+        name, mode = path.relative_to(folder).as_posix(), path.lstat().st_mode
+        if stat.S_ISLNK(mode):
+            found[name] = os.readlink(path)
+        else:
+            found[name] = (mode, path.read_bytes()) if stat.S_ISREG(mode) else "folder"
+    return found
+
+
+def stamps(folder):
+    return {path: path.lstat().st_ctime_ns for path in (folder, *folder.rglob("*"))}
+
+
+async def changes(editor, **fields):
+    result = await editor.execute("chimera.changes", fields)
+    return {change["path"]: change for change in result["changes"]}
+
+
+async def undo(editor, **fields):
+    return await editor.execute("chimera.undo", fields)
+
+
+def last_turn(editor):
+    return editor.sent("chimera/turnEnd")[-1]
