@@ -1,11 +1,12 @@
 """Makes recorded writes: for an action, an undo or a redo."""
 
 import logging
+import os
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from chimera_lsp._system.threads import in_thread
@@ -19,11 +20,17 @@ _log = logging.getLogger(__name__)
 _BLOCK = 4096
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Write:
     change: FileChange
     on_disk: bool = False
     """Whether it goes to the file itself, even if a buffer is open."""
+    as_recorded: FileChange | None = None
+    """If that differs, as a buffer hides a deleted file's BOM and mode."""
+    new_folders: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.new_folders = missing_folders(self.change.path)
 
     @property
     def is_for_disk(self) -> bool:
@@ -84,16 +91,21 @@ async def roll_back(env: Backend, done: Sequence[Write]) -> list[Write]:
     """Take back writes whose companions failed. Returns those that still stand."""
     standing = []
     for write in reversed(done):
-        back = write.change.reversed()
+        back = (write.as_recorded or write.change).reversed()
         try:
             if back.kind == "edit" and not write.is_for_disk:
                 current = await env.load(back.path)
                 back = replace(back, before=current, after=without(write.change, current))
             await put(env, Write(back, write.on_disk or back.kind == "create"))
+            remove_new_folders(back.path, write.new_folders)
         except ToolError as error:
             _log.warning("A write could not be taken back: %s", error)
             standing.append(write)
     return standing
+
+
+def missing_folders(path: Path) -> int:
+    return next(count for count, folder in enumerate(path.parents) if os.path.exists(folder))
 
 
 def remove_new_folders(path: Path, count: int) -> None:

@@ -14,6 +14,7 @@ from chimera_lsp.capture._head import Head, head_of
 from chimera_lsp.env._backend import Backend
 from chimera_lsp.sessions._format import Record
 from chimera_lsp.sessions._history import History, history_of, sort_out
+from chimera_lsp.sessions._landing import missing_folders
 from chimera_lsp.sessions._log import RecordLog
 from chimera_lsp.sessions._texts import Texts
 
@@ -102,7 +103,7 @@ class UndoLog:
             "during_command": change.during_command,
         }
         if change.kind == "create":
-            known["new_folders"] = sum(not folder.exists() for folder in path.parents)
+            known["new_folders"] = missing_folders(path)
         record = fields | {"path": str(path)}
         for side, text in (("before", change.before), ("after", change.after)):
             record[side] = None if text is None else self._texts.put(text)

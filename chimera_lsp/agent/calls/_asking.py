@@ -10,6 +10,7 @@ from chimera_lsp._values.changes import FileChange
 from chimera_lsp._values.errors import ChimeraError
 from chimera_lsp.agent._run import Run
 from chimera_lsp.agent.calls._approval import DeniedError, judge, title_of
+from chimera_lsp.agent.calls._guards import CallGuards
 from chimera_lsp.agent.calls._state import CallState
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.permissions._policy import Verdict
@@ -29,6 +30,7 @@ class Proposal:
     state: CallState
     arguments: dict[str, Any]
     action: Action
+    guards: CallGuards
     question: Verdict | None
     """Why the user must be asked, if they must."""
 

@@ -75,7 +75,7 @@ async def _write_for(run: Run, change: FileChange) -> Write:
         on_disk = bool(change.old_mode or change.new_mode)
         if on_disk and change.kind == "delete" and await run.env.is_unsaved(change.path):
             raise ConflictError(run.env.label(change.path))
-        return Write(change, on_disk)
+        return Write(change, on_disk, await in_thread(_as_on_disk, change))
     current = await run.env.load(change.path)
     if same_content(current, change.before):
         return Write(change)
@@ -90,7 +90,7 @@ async def _land(run: Run, writes: list[Write], landing: Landing) -> None:
     env, log = run.env, run.undo
     # What cannot be taken back as cheaply goes last.
     writes = sorted(writes, key=lambda write: write.change.kind == "delete")
-    stored = await in_thread(_prepare, run, [write.change for write in writes])
+    stored = await in_thread(_prepare, run, writes)
     records = dict(zip(writes, stored, strict=False))
     done: list[Write] = []
     unsure: dict[Write, UnconfirmedError] = {}
@@ -120,7 +120,7 @@ async def _land(run: Run, writes: list[Write], landing: Landing) -> None:
     finally:
         if log:
             log.settle([records[write] for write in done], landed=True)
-            failed = (write for write in writes if write not in done and write not in unsure)
+            failed = records.keys() - done - unsure.keys()
             log.settle([records[write] for write in failed], landed=False)
     landing.changes = {write.change.path: write.change for write in done}
     for write, silence in unsure.items():
@@ -129,7 +129,8 @@ async def _land(run: Run, writes: list[Write], landing: Landing) -> None:
             task.add_done_callback(_late.discard)
 
 
-def _prepare(run: Run, changes: list[FileChange]) -> list[Record]:
+def _prepare(run: Run, writes: list[Write]) -> list[Record]:
+    changes = [write.change for write in writes]
     if len(changes) > 1:
         require_room(changes)
         for change in changes:
@@ -138,7 +139,7 @@ def _prepare(run: Run, changes: list[FileChange]) -> list[Record]:
     if run.undo is None or not changes:
         return []
     fields = {"type": "change", "turn": run.tally.turn_id}
-    return run.undo.intend([(_as_on_disk(change), fields) for change in changes])
+    return run.undo.intend([(write.as_recorded or write.change, fields) for write in writes])
 
 
 def _as_on_disk(change: FileChange) -> FileChange:

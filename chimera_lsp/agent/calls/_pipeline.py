@@ -35,11 +35,13 @@ from chimera_lsp.agent.calls._asking import (
     remember,
 )
 from chimera_lsp.agent.calls._commit import Landing, commit
+from chimera_lsp.agent.calls._guards import CallGuards
 from chimera_lsp.agent.calls._recording import around_action, around_hooks, call_in_hand
 from chimera_lsp.agent.calls._state import CallState as CallState
 from chimera_lsp.agent.prompt._rules_files import RulesFiles
 from chimera_lsp.env._backend import Backend
 from chimera_lsp.hooks.events import HookEvent
+from chimera_lsp.hooks.hook_types import HookOutput
 from chimera_lsp.tools._action import Action
 from chimera_lsp.wire.types import ToolBegin, ToolEnd
 
@@ -154,7 +156,7 @@ class Pipeline:
             raise ToolError(
                 f"There is no tool '{call.name}'. {suggestion(call.name, run.setup.tools)}"
             )
-        arguments = again or state.arguments
+        guards, arguments = CallGuards(run, call.id, call.name), again or state.arguments
         hooks = await emit_for(run, HookEvent.PRE_TOOL_USE, state, (call.name, arguments))
         require_no_veto(hooks)
         if again is None:
@@ -166,8 +168,9 @@ class Pipeline:
         if earlier:
             context = replace(context, env=_as_if_landed(run.env, earlier))
         action = await tool.prepare(arguments, context)
+        require_no_veto(hooks := await guards.review(arguments, action, hooks))
         question = await assess(run, call.name, arguments, action, hooks)
-        return Proposal(state, arguments, action, question)
+        return Proposal(state, arguments, action, guards, question)
 
     async def _approve_again(self, state: CallState, arguments: dict[str, Any]) -> None:
         await self._authorize([await self._propose(state, arguments, {})])
@@ -181,6 +184,7 @@ class Pipeline:
         await run.refresh()
         for each in proposals:
             judge(run, each.state.call.name, each.arguments, each.action)
+            require_no_veto(await each.guards.review(each.arguments, each.action, HookOutput()))
         if answer.rules is not None:
             remember(run, answer.rules)
         return answer

@@ -97,7 +97,9 @@ async def test_when_one_file_is_refused_the_others_go_back(editor, model, projec
     editor.open(project / "b")
     editor.handlers["workspace/applyEdit"] = lambda params: {"applied": False}
     first = tree(project)
-    reply = calls(edit("a", "1", "x"), call("write_file", path="d/c", content="c"), edit("b", "1", "x"))
+    reply = calls(
+        edit("a", "1", "x"), call("write_file", path="d/c", content="c"), edit("b", "1", "x")
+    )
     statuses = await answered(editor, await asked(editor, model, reply), approved=True)
     assert (statuses, tree(project), await changes(editor)) == (["error"] * 3, first, {})
 
@@ -124,21 +126,16 @@ async def test_other_clients_are_asked_call_by_call(connect, model, project):
 
 async def test_an_edit_that_is_confirmed_late_is_recorded_when_it_shows(connect, model, project):
     (a := project / "a").write_text(LINES)
-    editor, release = await connect(AUTO), asyncio.Event()
-
-    async def slowly(params):
-        await release.wait()
-        return editor.apply_edit(params)
-
+    editor, held = await connect(AUTO), []
     editor.open(a)
-    editor.handlers["workspace/applyEdit"] = slowly
+    editor.handlers["workspace/applyEdit"] = lambda params: held.append(params) or asyncio.Future()
     model.script(edit("a", "1", "x"), say("Done."))
     assert (await editor.run())["changedFiles"] == []
     (end,) = editor.sent("chimera/toolEnd")
     assert (end["status"], "not confirmed" in end["result"]) == ("ok", True)
     assert await changes(editor) == {}
 
-    release.set()
+    editor.apply_edit(*held)
     await until(lambda: "has now reached the editor" in editor.notices())
     assert (await changes(editor)).keys() == {"a"}
     assert (await undo(editor), editor.buffers[a]) == ((["a"], []), LINES)

@@ -2,7 +2,9 @@
 
 
 def _code(count):
-    return [f"    value_{n} = compute(old_name, {n % 97})\n" if n % 9 else "\n" for n in range(count)]
+    return [
+        f"    value_{n} = compute(old_name, {n % 97})\n" if n % 9 else "\n" for n in range(count)
+    ]
 
 
 def _edited(lines, random):

@@ -72,7 +72,9 @@ async def test_hooks_and_plugin_tools_are_covered(connect, model, project, home)
         "    (env.workdir / 'c').write_text('on disk\\n')\n"
         "    return 'ok'\n"
     )
-    install(home, "registry.register_tool(stamp)", f"from chimera_lsp import Environment\n{tool}")
+    install(
+        home, "registry.register_tool(stamp)", f"from chimera_lsp.env import Environment\n{tool}"
+    )
     formatter = f"{sys.executable} -c \"open('a', 'a').write('formatted')\""
     hooks = [{"event": "PostToolUse", "matcher": "edit_file", "command": formatter}]
     editor = await connect(AUTO | {"hooks": hooks}, flags=("chat",))
