@@ -54,7 +54,10 @@ async def test_one_giant_line_of_invalid_utf8_gives_head_note_and_tail(auto, mod
 
 def test_a_full_disk_is_a_clear_result_and_leaves_the_files_whole(agent, project):
     (project / "old").write_text("old")
-    writes = (call("write_file", path=name, content="x" * 9000) for name in ("old", "new/file"))
+    writes = (
+        call("edit_file", path="old", old_string="old", new_string="x" * 9000),
+        call("write_file", path="new/file", content="x" * 9000),
+    )
 
     with disk_full_after(4096):
         results = agent.results(calls(*writes))
