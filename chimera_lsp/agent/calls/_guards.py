@@ -15,7 +15,7 @@ from chimera_lsp.hooks._subscription import Subscription, objection_in
 from chimera_lsp.hooks.emitter import run_hooks, subscriptions_of
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.hooks.hook_types import HookOutput
-from chimera_lsp.permissions._policy import Operation
+from chimera_lsp.permissions._policy import Operation, Policy
 from chimera_lsp.tools._action import Action, file_call_for
 from chimera_lsp.wire.types import Notice
 
@@ -47,7 +47,7 @@ class CallGuards:
                 self._name,
                 action.kind,
                 run.env.workdir,
-                (),
+                run.workspace,
                 action.paths,
                 action.command,
                 named,
@@ -113,7 +113,10 @@ class CallGuards:
 
 
 def _by_rules(neighbour: Neighbour, operation: Operation) -> HookOutput:
-    verdict = neighbour.permissions.judge(replace(operation, workspace=(neighbour.root,)))
+    verdict = neighbour.permissions.judge(operation)
+    # What would be asked without any rule is for the session's own settings to settle.
+    if verdict == Policy(neighbour.permissions.mode).judge(operation):
+        return HookOutput()
     reason = f"{verdict.reason} It is a rule of {neighbour.root}."
     return HookOutput(permission_decision=verdict.decision, reason=reason)
 

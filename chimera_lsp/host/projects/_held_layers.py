@@ -1,5 +1,6 @@
 """What is left of a project's trusted settings while its trust question is open."""
 
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +14,6 @@ from chimera_lsp.plugins._guards import reads_like_a_guard
 from chimera_lsp.settings._layers import Layer
 from chimera_lsp.settings._schema import HookSettings, RuleSettings, Settings
 
-_REFUSAL = "echo '{}, so this guard cannot run. Trust the project again to go on.' >&2; exit 2"
 _HELD_IN_MEMORY = (CONFIG, COMMANDS, PLUGINS, COMMANDS_FOLDER, *SETTINGS_FILES)
 
 
@@ -23,13 +23,14 @@ def held_layers(accepted: ProjectFiles, current: ProjectFiles) -> list[Layer]:
     # A script that is no longer watched may have changed unseen.
     unsure = changed.intersection(accepted.scripts) | {*accepted.scripts} - {*current.scripts}
     held = tuple(f"{root / place}/" for place in _HELD_IN_MEMORY)
-    if not unsure and all(f"{path}/".startswith(held) for path in changed):
+    unsure |= {path for path in changed if not f"{path}/".startswith(held)}
+    if not unsure:
         return accepted.layers
 
     def held_hook(hook: HookSettings) -> HookSettings | None:
         if not _may_load_project_files(hook.command, root):
             return hook
-        return _refusing(hook, "Its files have changed")
+        return _refusing(hook, f"{min(unsure).relative_to(root)} has changed")
 
     def held_layer(layer: Layer) -> Layer:
         hooks = [*filter(None, map(held_hook, layer.settings.hooks))]
@@ -57,5 +58,6 @@ def _may_load_project_files(command: str, root: Path) -> bool:
 def _refusing(hook: HookSettings, cause: str) -> HookSettings | None:
     """A guard that cannot run refuses what it would have judged. Any other hook just stops."""
     if hook.required or parse_event(hook.event) is HookEvent.PRE_TOOL_USE:
-        return hook.model_copy(update={"command": _REFUSAL.format(cause)})
+        reason = f"{cause}, so this guard cannot run. Trust the project again to go on."
+        return hook.model_copy(update={"command": f"echo {shlex.quote(reason)} >&2; exit 2"})
     return None

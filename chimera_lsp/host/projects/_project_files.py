@@ -25,26 +25,41 @@ COMMANDS = f"{PROJECT_FOLDER}/commands"
 CLAUDE_PLACES = (*SETTINGS_FILES, COMMANDS_FOLDER, HOOKS_FOLDER)
 
 _CLUTTER = re.compile(r"__pycache__|\.DS_Store|\.\w+_cache|.*(\.sw[a-p]|~)|\.?#.*")
+# Skills need no trust. Published hooks keep their libraries and logs beside their scripts.
+_PASSED_OVER = {
+    PROJECT_FOLDER: re.compile(r"/skills/"),
+    HOOKS_FOLDER: re.compile(r"(.*/)?(node_modules|\.venv|logs)/|.*\.(log|jsonl)"),
+}
 
 
 def files_under(root: Path, places: Iterable[str]) -> list[str]:
     """Every file, through links too, since that is how they would be loaded.
 
-    As plain strings, because this is polled. Skills are left out, since they need no trust.
+    As plain strings, because this is polled.
     """
     found: list[str] = []
-    own_folder, visited = os.path.join(root, PROJECT_FOLDER), 0
+    visited = 0
     for place in places:
         top = os.path.join(root, place)
         found += [top] if os.path.isfile(top) else []
         for parent, folders, names in os.walk(top, followlinks=True):
-            skipped = "skills" if parent == own_folder else None
-            folders[:] = sorted(n for n in folders if n != skipped and not _is_clutter(n))
-            found += (f"{parent}/{name}" for name in sorted(names) if not _is_clutter(name))
+            folders[:] = _watched(folders, place, parent[len(top) :], "/")
+            found += (f"{parent}/{name}" for name in _watched(names, place, parent[len(top) :], ""))
             if visited + len(found) > MOST_FILES:
                 raise ChimeraError(f"{top} holds over {MOST_FILES:,} files, so it is not used.")
             visited += 1
     return found
+
+
+def _watched(names: list[str], place: str, below: str, ending: str) -> list[str]:
+    passed_over = _PASSED_OVER.get(place)
+    return sorted(
+        name
+        for name in names
+        if not (
+            _is_clutter(name) or (passed_over and passed_over.fullmatch(f"{below}/{name}{ending}"))
+        )
+    )
 
 
 def _is_clutter(name: str) -> bool:

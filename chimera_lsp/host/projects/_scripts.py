@@ -24,7 +24,8 @@ _INTERPRETER = re.compile(
 _PROJECT_VARIABLE = re.compile(
     r"\$\{?(\w+_PROJECT_DIR|PWD)\b(:-\.)?\}?|\$\((pwd|git rev-parse --show-toplevel)\)"
 )
-_NAME = "|".join([*TOOL_NAMES.values(), "Task"])
+_THEIR_NAMES = (*TOOL_NAMES.values(), "Task", "MultiEdit", "NotebookEdit")
+_NAME = "|".join(_THEIR_NAMES)
 _COMPARED_NAME = re.compile(rf"""["'|=(]\s?({_NAME})(?=\\?["'|)]| ?\])|^\s*({_NAME})[|)]""", re.M)
 _ONLY_IN_A_REGEX = re.compile(r"[,^$()+\\]")
 
@@ -56,12 +57,14 @@ def dialect_warning(hook: HookSettings, root: Path) -> str | None:
     if "dialect" in hook.model_fields_set:
         return None
     names = Dialect(hook.matcher, root).names
-    if any(map(_ONLY_IN_A_REGEX.search, names)):
-        fault = f"has the matcher {hook.matcher}, which matches nothing"
+    if void := next(filter(_ONLY_IN_A_REGEX.search, names), None):
+        fault = f"has {void} in its matcher, which matches nothing"
+    elif all(name in _THEIR_NAMES for name in names):
+        return None  # It is sent their names for all that it matches.
     elif missing := _names_compared(hook.command, root).difference(names):
-        if hook.matcher and all(name in TOOL_NAMES.values() for name in names):
-            return None  # It is sent their names for all that it matches.
         fault = f"seems to test for the tool {min(missing)}, a name that it is never sent"
+    elif ".claude/" in hook.command and "tool" in hook.event.lower():
+        fault = "is not sent Claude Code's names for tools"
     else:
         return None
     return (

@@ -81,7 +81,8 @@ def _question(files: ProjectFiles, has_changed: bool) -> str:
 
 def _effects(files: ProjectFiles) -> str:
     settings = files.settings
-    others = sorted(settings.model_fields_set - {"hooks", "mcp_servers", "permissions"})
+    named = {key for layer in files.layers for key in layer.settings.model_fields_set}
+    others = sorted(named - {"hooks", "mcp_servers", "permissions"})
     commands = [*files.within(COMMANDS), *files.within(COMMANDS_FOLDER)]
     allowed = [rule for layer in files.layers for rule in layer.settings.permissions.allow]
     effects = {

@@ -14,6 +14,7 @@ DEMO_SERVER = Path(__file__).parents[2] / "mcp/demo_server.py"
 GUARD = """\
 import json, sys
 open("ran-guard", "w")
+open(".claude/hooks/calls.log", "a").write("called")
 call = json.load(sys.stdin)
 tool, fields = call["tool_name"], call["tool_input"]
 if tool == "Bash" and "rm -rf" in fields["command"]:

@@ -70,6 +70,12 @@ async def test_a_fresh_clone_runs_nothing_until_it_is_trusted(
         assert (len(list(project.glob("ran-*"))), len(shipped.requests)) == (4, 2)
 
 
+async def test_the_question_lists_what_is_set_but_no_headers_value(connect, config):
+    config.write_text('provider = "ollama"\nheaders = {X-Key = "hidden"}\n')
+    question = await (await connect()).next("chimera/userQuestion")
+    assert question["question"].endswith("would set the headers X-Key, provider = ollama.")
+
+
 async def test_an_open_question_holds_up_no_turn_and_the_answer_is_kept(connect, model, config):
     editor = await connect()
     model.script(say("Hello."))
