@@ -13,7 +13,8 @@ from chimera_lsp import __version__
 from chimera_lsp._values.errors import ChimeraError, describe
 from chimera_lsp._values.limits import PROMPT_CHARS
 from chimera_lsp._values.modes import MODES
-from chimera_lsp.cli.client._client import INTERRUPTED, Options
+from chimera_lsp.cli.client._client import INTERRUPTED, NEWEST, Options
+from chimera_lsp.cli.client._connection import Connection
 from chimera_lsp.cli.client._run import execute, run
 from chimera_lsp.cli.client._text import prose
 
@@ -49,7 +50,10 @@ def _report(given: argparse.Namespace, message: str) -> None:
 def _carry_out(given: argparse.Namespace) -> int:
     match given.subcommand:
         case "run":
-            return run(_task(given.task), given.resume, _options(given), as_json=given.json)
+            piped = _piped(given.task) if given.stdin else None
+            return run(_task(given.task), piped, given.resume, _options(given), as_json=given.json)
+        case "chat":
+            return _chat(given)
         case "exec":
             return execute(given.command, _command_arguments(given.argument), _options(given))
         case "setup":
@@ -64,6 +68,16 @@ def _carry_out(given: argparse.Namespace) -> int:
             from chimera_lsp.cli.setup._login import login
 
             return login(given.provider)
+
+
+def _chat(given: argparse.Namespace) -> int:
+    if not (os.isatty(0) and os.isatty(1)) or os.environ.get("TERM") == "dumb":
+        raise ChimeraError("chat needs a terminal. From a script, use: chimera-lsp run TASK")
+    # First, so that the server starts while the screen's libraries load.
+    options, connection = _options(given), Connection()
+    from chimera_lsp.cli.chat._chat import chat
+
+    return chat(connection, given.prompt, given.resume, options)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -82,10 +96,16 @@ def _parser() -> argparse.ArgumentParser:
     def command(name: str, summary: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
 
+    chatting = command("chat", "talk with the agent about the current folder")
+    chatting.add_argument("prompt", nargs="?", metavar="PROMPT", help="the first thing to say")
+    _add_session_options(chatting)
+    _add_client_options(chatting)
+
     running = command("run", "give the agent a task in the current folder")
     running.add_argument("task", nargs="?", metavar="TASK", help="read from stdin if absent or -")
     running.add_argument("--json", action="store_true", help="print JSON Lines instead of text")
-    running.add_argument("--resume", metavar="ID", help="continue this session")
+    running.add_argument("--stdin", action="store_true", help="attach what is piped in to TASK")
+    _add_session_options(running)
     _add_client_options(running)
 
     executing = command("exec", "send the server one command and print its result as JSON")
@@ -98,6 +118,18 @@ def _parser() -> argparse.ArgumentParser:
     command("doctor", "check the settings, the model and the editors, and name each fix")
     command("login", "store a provider's key").add_argument("provider", metavar="PROVIDER")
     return parser
+
+
+def _add_session_options(parser: argparse.ArgumentParser) -> None:
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument("--resume", metavar="ID", help="continue this session")
+    either.add_argument(
+        "--continue",
+        dest="resume",
+        action="store_const",
+        const=NEWEST,
+        help="continue this folder's newest session",
+    )
 
 
 def _add_client_options(parser: argparse.ArgumentParser) -> None:
@@ -147,10 +179,19 @@ def _options(given: argparse.Namespace) -> Options:
 
 
 def _task(given: str | None) -> str:
-    task = _read_stdin("task") if given in (None, "-") else given
+    task = _read_stdin("task").strip() if given in (None, "-") else given
     if not task or not task.strip():
         raise ChimeraError('The task is empty. Give one: chimera-lsp run "fix the failing test"')
     return task
+
+
+def _piped(task: str | None) -> str:
+    if task in (None, "-"):
+        raise ChimeraError('--stdin needs a task too: git diff | chimera-lsp run --stdin "Review"')
+    # Logs hold stray bytes, which are no reason to refuse the rest.
+    if not (text := _read_stdin("input", errors="replace")).strip():
+        print("Nothing was piped in, so nothing is attached.", file=sys.stderr)
+    return text if text.strip() else ""
 
 
 def _command_arguments(given: str | None) -> list[Any]:
@@ -167,11 +208,11 @@ def _command_arguments(given: str | None) -> list[Any]:
     return [argument]
 
 
-def _read_stdin(what: str) -> str:
+def _read_stdin(what: str, errors: str = "strict") -> str:
     if os.isatty(0):
         print(f"Type the {what}, then press Ctrl-D on a new line.", file=sys.stderr)
     try:
-        with open(0, encoding="utf-8-sig", closefd=False) as stdin:
+        with open(0, encoding="utf-8-sig", errors=errors, closefd=False) as stdin:
             text = stdin.read(PROMPT_CHARS + 1)
     except UnicodeDecodeError:
         raise ChimeraError(f"The {what} on stdin is not UTF-8. Save it as UTF-8.") from None
@@ -180,4 +221,4 @@ def _read_stdin(what: str) -> str:
             f"The {what} is longer than {PROMPT_CHARS:,} characters. "
             "Put the material in a file and name the file instead."
         )
-    return text.strip()
+    return text

@@ -1,100 +1,139 @@
 """Shows an approval or a question whole, and gets its answer: the argument of chimera.respond."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from chimera_lsp._values.changes import split_lines
 from chimera_lsp.cli.client._connection import Json
 from chimera_lsp.cli.client._terminal import Screen
-from chimera_lsp.cli.client._text import counted, exact, one_line
+from chimera_lsp.cli.client._text import DIFF_STYLES, counted, exact, one_line
 
 Ask = Callable[[str], str | None]
 """Shows a prompt and gives the line typed, or None if the request has closed meanwhile."""
 
-_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _HUNK_CONTEXT_LINES = 3
 _SHORT_COMMAND_CHARS = 200
 
 
 def show_approval(screen: Screen, request: Json) -> None:
     for change in request["changes"]:
-        for line in split_lines(change["diff"]):
-            screen.line("  " + exact(line.removesuffix("\n")), _DIFF_STYLES.get(line[0], ""))
+        _show_diff(screen, split_lines(change["diff"]))
+    for text, style in approval_facts(request):
+        screen.line(f"  {text}", style)
+
+
+def approval_facts(request: Json) -> Iterator[tuple[str, str]]:
+    """All but its diffs, as lines with their styles."""
     if request.get("command") is not None:
         for number, line in enumerate(request["command"].split("\n")):
-            screen.line(f"  {'>' if number else '$'} {exact(line)}", "bold")
+            yield f"{'>' if number else '$'} {exact(line)}", "bold"
     elif not request["changes"]:
         arguments = json.dumps(request["toolArgs"], indent=2, ensure_ascii=False)
         for line in f"{request['toolName']} {arguments}".split("\n"):
-            screen.line(f"  {exact(line)}", "bold")
+            yield exact(line), "bold"
     if unsaved := request.get("unsavedFiles"):
-        screen.line(f"  It will not see unsaved edits in {exact(', '.join(unsaved))}.", "yellow")
+        yield f"It will not see unsaved edits in {exact(', '.join(unsaved))}.", "yellow"
     if request.get("reason"):
-        screen.line(f"  {one_line(request['reason'], 1000)}", "dim")
+        yield one_line(request["reason"], 1000), "dim"
+
+
+def keys_of(request: Json) -> dict[str, tuple[str, ...]]:
+    """What can be typed for each option, the shortest first."""
+    keys: dict[str, tuple[str, ...]] = {"deny": ("n", "no"), "allow": ("y", "yes")}
+    for name in (option["id"] for option in request["options"] if option["id"] not in keys):
+        letter = name.rpartition("-")[2][0]
+        is_taken = letter == "h" or any(letter in each for each in keys.values())
+        keys[name] = (name,) if is_taken else (letter, name)
+    return keys
+
+
+def has_parts(request: Json) -> bool:
+    return sum(len(change["hunks"]) or 1 for change in request["changes"]) > 1
+
+
+def size_of(command: str) -> str:
+    """A long command's size, since its start may have scrolled out of sight."""
+    if "\n" in command:
+        return counted(command.count("\n") + 1, "line")
+    return counted(len(command), "character") if len(command) > _SHORT_COMMAND_CHARS else ""
+
+
+def accepting(request: Json, is_wanted: Callable[[str, int | None], bool]) -> Json:
+    """The answer for a choice of hunks. A change that has none is asked about as None."""
+    files = []
+    for change in request["changes"]:
+        uri = change["uri"]
+        if hunks := [hunk["index"] for hunk in change["hunks"] if is_wanted(uri, hunk["index"])]:
+            files.append({"uri": uri, "hunks": hunks})
+        elif not change["hunks"] and is_wanted(uri, None):
+            files.append({"uri": uri})
+    return {"option": "allow", "files": files} if files else {"option": "deny"}
+
+
+def hunk_lines(change: Json, hunk: Json) -> list[str]:
+    """As in a diff, with the lines around it."""
+    old, new = split_lines(change["before"] or ""), split_lines(change["after"] or "")
+    start, end = hunk["oldStart"], hunk["oldStart"] + hunk["oldLines"]
+    runs = (
+        (" ", old[max(0, start - _HUNK_CONTEXT_LINES) : start]),
+        ("-", old[start:end]),
+        ("+", new[hunk["newStart"] : hunk["newStart"] + hunk["newLines"]]),
+        (" ", old[end : end + _HUNK_CONTEXT_LINES]),
+    )
+    return [mark + line.removesuffix("\n") for mark, lines in runs for line in lines]
 
 
 def ask_approval(screen: Screen, request: Json, ask: Ask) -> Json | None:
-    offers, answers = ["[y]es", "[n]o", "n REASON"], {"y": "allow", "yes": "allow"}
+    keys, offers = keys_of(request), ["[y]es", "[n]o", "n REASON"]
     for option in request["options"][2:]:
-        key = option["id"].rpartition("-")[2][0]
-        key = option["id"] if key in (*answers, "n", "h") else key
-        answers |= {key: option["id"], option["id"]: option["id"]}
-        title = one_line(option["title"]).lower()
+        key, title = keys[option["id"]][0], one_line(option["title"]).lower()
         offers.append(f"[{key}]{title[1:]}" if title[0] == key else f"[{key}] {title}")
         screen.line(f"  {key}: {one_line(option.get('detail', title), 1000)}", "dim")
-    if by_hunk := sum(len(change["hunks"]) for change in request["changes"]) > 1:
+    if has_parts(request):
         offers.append("[h]unk by hunk")
+    options = {word: name for name, typable in keys.items() for word in typable}
     while (typed := ask(f"Allow {_subject(request)}? {', '.join(offers)}: ")) is not None:
         word, _, reason = typed.partition(" ")
         # Only a bare word allows: "a test is missing" is not "always".
-        if typed.lower() in answers:
-            return {"option": answers[typed.lower()]}
-        if by_hunk and typed.lower() in ("h", "hunk", "hunks"):
-            return _ask_by_hunk(screen, request["changes"], ask)
+        if typed.lower() in options:
+            return {"option": options[typed.lower()]}
+        if has_parts(request) and typed.lower() in ("h", "hunk", "hunks"):
+            return _ask_by_hunk(screen, request, ask)
         if word.lower().rstrip(",.:") in ("", "n", "no"):
             return {"option": "deny", "reason": reason.strip()}
     return None
 
 
 def _subject(request: Json) -> str:
-    """Gives a long command's size, since its start may have scrolled out of sight."""
-    command = request.get("command")
-    if command is None:
-        return "this edit" if request["changes"] else one_line(request["toolName"])
-    if "\n" in command:
-        return "this command of " + counted(command.count("\n") + 1, "line")
-    if len(command) > _SHORT_COMMAND_CHARS:
-        return "this command of " + counted(len(command), "character")
-    return "this command"
+    if request.get("command") is not None:
+        return f"this command of {size_of(request['command'])}".removesuffix(" of ")
+    if len(changes := request["changes"]) > 1:
+        return f"these changes to {len(changes)} files"
+    if changes:
+        return "this deletion" if changes[0]["kind"] == "delete" else "this edit"
+    return one_line(request["toolName"])
 
 
-def _ask_by_hunk(screen: Screen, changes: list[Json], ask: Ask) -> Json | None:
-    hunks = [(change, hunk) for change in changes for hunk in change["hunks"]]
-    accepted = []
+def _ask_by_hunk(screen: Screen, request: Json, ask: Ask) -> Json | None:
+    hunks = [(change, hunk) for change in request["changes"] for hunk in change["hunks"] or [None]]
+    accepted = set()
     for number, (change, hunk) in enumerate(hunks, 1):
-        _show_hunk(screen, change, hunk)
+        line = f":{hunk['oldStart'] + 1}" if hunk else ""
+        screen.line(f"  {one_line(change['path'], 1000)}{line}", "cyan")
+        _show_diff(screen, hunk_lines(change, hunk) if hunk else split_lines(change["diff"]))
         typed: str | None = "?"
         while typed is not None and typed.lower() not in ("y", "yes", "n", "no", ""):
             typed = ask(f"Allow hunk {number} of {len(hunks)}? [y]es, [n]o: ")
         if typed is None:
             return None
         if typed.lower().startswith("y"):
-            accepted.append(hunk["index"])
-    return {"approved": True, "hunks": accepted} if accepted else {"approved": False}
+            accepted.add((change["uri"], hunk and hunk["index"]))
+    return accepting(request, lambda uri, index: (uri, index) in accepted)
 
 
-def _show_hunk(screen: Screen, change: Json, hunk: Json) -> None:
-    old, new = split_lines(change["before"] or ""), split_lines(change["after"] or "")
-    start, end = hunk["oldStart"], hunk["oldStart"] + hunk["oldLines"]
-    screen.line(f"  {one_line(change['path'], 1000)}:{start + 1}", "cyan")
-    for mark, lines in (
-        (" ", old[max(0, start - _HUNK_CONTEXT_LINES) : start]),
-        ("-", old[start:end]),
-        ("+", new[hunk["newStart"] : hunk["newStart"] + hunk["newLines"]]),
-        (" ", old[end : end + _HUNK_CONTEXT_LINES]),
-    ):
-        for line in lines:
-            screen.line(f"  {mark}" + exact(line.removesuffix("\n")), _DIFF_STYLES.get(mark, ""))
+def _show_diff(screen: Screen, lines: list[str]) -> None:
+    for line in lines:
+        screen.line("  " + exact(line.removesuffix("\n")), DIFF_STYLES.get(line[0], ""))
 
 
 def show_question(screen: Screen, request: Json) -> None:

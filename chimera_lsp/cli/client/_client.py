@@ -16,6 +16,8 @@ from chimera_lsp.cli.client._terminal import Screen, Terminal
 from chimera_lsp.cli.client._transcript import View
 
 INTERRUPTED = 128 + signal.SIGINT
+NEWEST = "\0newest"
+"""Stands for the id of the project's newest session. No argument can spell it."""
 
 _METHOD_NOT_FOUND = -32601
 _UNATTENDED = "Nobody is at a terminal to approve this."
@@ -47,6 +49,10 @@ class Client:
         """Set once there is something to resume."""
         self.interrupted = False
 
+    @property
+    def asks_user(self) -> bool:
+        return self._terminal is not None and not self._options.allow_all
+
     def request(self, method: str, params: Json | None = None) -> Any:
         """Wait for the result, showing and answering whatever comes before it."""
         request_id = self._connection.request(method, params)
@@ -58,6 +64,12 @@ class Client:
 
     def command(self, name: str, *arguments: Any) -> Any:
         return self.request("workspace/executeCommand", {"command": name, "arguments": arguments})
+
+    def open_document(self, uri: str, text: str) -> None:
+        document = {"uri": uri, "languageId": "plaintext", "version": 1, "text": text}
+        self._connection.send(
+            {"method": "textDocument/didOpen", "params": {"textDocument": document}}
+        )
 
     def settle_trust(self) -> None:
         """Put the trust question to the user, before anything that depends on the answer."""
@@ -135,7 +147,7 @@ class Client:
         return self.command("chimera.respond", {"requestId": request["requestId"]} | answer)
 
     def _approval(self, request: Json) -> Json | None:
-        if self._terminal and not self._options.allow_all:
+        if self._terminal and self.asks_user:
             self._terminal.discard_typing()
             _answering.show_approval(self._terminal.screen, request)
             ask = self._asking(self._terminal, request)
@@ -175,10 +187,27 @@ class Client:
         return self.interrupted or self._connection.has_unread(closes)
 
 
+def initialize_params(options: Options, *flags: str) -> Json:
+    root = Path.cwd()
+    return {
+        "processId": os.getpid(),
+        "clientInfo": {"name": "chimera-lsp", "version": __version__},
+        "rootUri": root.as_uri(),
+        "workspaceFolders": [{"uri": root.as_uri(), "name": root.name}],
+        "capabilities": {"experimental": {"chimera": dict.fromkeys(("chat", *flags), True)}},
+        "initializationOptions": options.settings,
+    }
+
+
+def newest_of(sessions: list[Json]) -> str:
+    if not sessions:
+        raise ChimeraError("This folder has no session to continue. Leave out --continue.")
+    return str(sessions[0]["sessionId"])
+
+
 @contextlib.contextmanager
 def connect(options: Options, view: View, stderr: Screen) -> Iterator[Client]:
     """Start a server on the current folder. One Ctrl-C cancels, and a second stops waiting."""
-    root = Path.cwd()
     connection = Connection()
     client = Client(connection, options, view, stderr)
 
@@ -189,17 +218,7 @@ def connect(options: Options, view: View, stderr: Screen) -> Iterator[Client]:
 
     previous = signal.signal(signal.SIGINT, on_interrupt)
     try:
-        client.request(
-            "initialize",
-            {
-                "processId": os.getpid(),
-                "clientInfo": {"name": "chimera-lsp", "version": __version__},
-                "rootUri": root.as_uri(),
-                "workspaceFolders": [{"uri": root.as_uri(), "name": root.name}],
-                "capabilities": {"experimental": {"chimera": {"chat": True}}},
-                "initializationOptions": options.settings,
-            },
-        )
+        client.request("initialize", initialize_params(options, *["batch"] * client.asks_user))
         connection.send({"method": "initialized", "params": {}})
         yield client
         client.request("shutdown")

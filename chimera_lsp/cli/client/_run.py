@@ -4,22 +4,30 @@ import json
 import sys
 from typing import Any
 
-from chimera_lsp.cli.client._client import INTERRUPTED, Client, Options, connect
+from chimera_lsp.cli.client._client import INTERRUPTED, NEWEST, Client, Options, connect, newest_of
 from chimera_lsp.cli.client._terminal import Screen
 from chimera_lsp.cli.client._transcript import JsonLines, Transcript
 
+_PIPED = "stdin:piped"
 _TURN_COMMANDS = ("chimera.run", "chimera.review")
 # These report or set the trust itself, so it is not asked about first.
 _TRUST_COMMANDS = ("chimera.trust", "chimera.status", "chimera.pending")
 
 
-def run(task: str, session_id: str | None, options: Options, *, as_json: bool) -> int:
+def run(
+    task: str, piped: str | None, session_id: str | None, options: Options, *, as_json: bool
+) -> int:
     stdout, stderr = Screen(sys.stdout), Screen(sys.stderr)
-    argument = {"prompt": task, "wait": True}
-    if session_id is not None:
-        argument["sessionId"] = session_id
+    argument: dict[str, Any] = {"prompt": task, "wait": True}
     with connect(options, JsonLines() if as_json else Transcript(stdout, stderr), stderr) as client:
         try:
+            if session_id == NEWEST:
+                session_id = newest_of(client.command("chimera.session.list"))
+            if session_id is not None:
+                argument["sessionId"] = session_id
+            if piped:
+                client.open_document(_PIPED, piped)
+                argument["context"] = [{"uri": _PIPED}]
             client.settle_trust()
             result = client.command("chimera.run", argument)
             client.finish_turns()

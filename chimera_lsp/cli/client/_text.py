@@ -3,6 +3,10 @@
 import re
 import unicodedata
 
+from chimera_lsp._values.unseen import with_unseen_spelt
+
+DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+
 _NOT_PLAIN = re.compile(r"[^\t\n -~]")
 # Control characters, surrogates, and the separators of lines and paragraphs.
 _ACTIVE_CATEGORIES = ("Cc", "Cs", "Zl", "Zp")
@@ -16,9 +20,7 @@ def prose(text: str) -> str:
 
 def exact(text: str) -> str:
     """For approving. Also spells out what cannot be seen, or looks like a plain space."""
-    return _NOT_PLAIN.sub(
-        lambda found: found[0] if found[0].isprintable() else _spelt(found[0]), text
-    )
+    return with_unseen_spelt(text, _spelt)
 
 
 def one_line(text: str, width: int = 160) -> str:

@@ -9,8 +9,8 @@ from chimera_lsp.cli.client._connection import Json
 from chimera_lsp.cli.client._terminal import Screen
 from chimera_lsp.cli.client._text import counted, one_line
 
-_NOTICE_STYLES = {"info": "dim", "warning": "yellow", "error": "red"}
-_TODO_MARKS = {"pending": "[ ]", "in_progress": "[>]", "completed": "[x]"}
+NOTICE_STYLES = {"info": "dim", "warning": "yellow", "error": "red"}
+TODO_MARKS = {"pending": "[ ]", "in_progress": "[>]", "completed": "[x]"}
 
 
 class View(Protocol):
@@ -47,6 +47,11 @@ class Transcript:
         match name:
             case "thinkingDelta":
                 self._work.stream(params["text"], "dim italic")
+            case "attached" if params["items"]:
+                labels = ", ".join(item["label"] for item in params["items"])
+                self._work.line(f"Attached {one_line(labels, 1000)}", "dim")
+            case "replyReset":
+                self._work.line("That reply broke off, and begins again.", "yellow")
             case "toolBegin":
                 depth = self._depths.get(params.get("parentCallId") or "", -1) + 1
                 self._depths[params["callId"]] = depth
@@ -61,11 +66,11 @@ class Transcript:
                 self._work.line(self._indent(params) + one_line(params["result"]), "yellow")
             case "todoUpdate":
                 for item in params["items"]:
-                    self._work.line(f"  {_TODO_MARKS[item['status']]} {one_line(item['text'])}")
-            case "notice":
+                    self._work.line(f"  {TODO_MARKS[item['status']]} {one_line(item['text'])}")
+            case "notice" if params["text"]:
                 self._noticed.add(params["text"])
                 text = re.sub("^initializationOptions:", "--set:", params["text"])
-                self._work.line(text, _NOTICE_STYLES[params["level"]])
+                self._work.line(text, NOTICE_STYLES[params["level"]])
             case "turnEnd":
                 self._show_ending(params)
             case "stepEnd":
@@ -82,6 +87,10 @@ class Transcript:
                     self._work.line(line, "red")
             if not turn["steps"]:
                 return
+        for change in turn["changes"]:
+            self._work.line(
+                f"  {one_line(change['label'])} +{change['added']} -{change['removed']}"
+            )
         outcome = "Stopped at a limit" if status == "limit" else status.capitalize()
         summary = f"{outcome} after {counted(turn['steps'], 'step')}."
         if changed := [one_line(os.path.relpath(path)) for path in turn["changedFiles"]]:

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.editor import until
-from tests.support.scripted_model import Reply, call, say
+from tests.support.scripted_model import Reply, call, calls, say
 from tests.system.test_processes import is_running
 
 WRITE = call("write_file", path="new.txt", content="hello\n")
@@ -89,6 +89,17 @@ def test_hunk_by_hunk(terminal, model, project):
     user.answer("hunk 2 of 2", "y")
     assert user.finish() == 0
     assert (project / "a.txt").read_text() == f"one\n{middle}TWO\n"
+
+
+def test_a_replys_edits_are_one_approval_that_ends_with_counts(terminal, model, project):
+    model.script(calls(WRITE, call("write_file", path="more.txt", content="x\n")), say("Done."))
+    user = terminal("run", "Go")
+    user.answer("Allow these changes to 2 files?", "h")
+    user.answer("hunk 1 of 2", "n")
+    user.answer("hunk 2 of 2", "y")
+    user.expect("more.txt +1 -0")
+    assert user.finish() == 0
+    assert [path.name for path in project.iterdir()] == ["more.txt"]
 
 
 def test_the_whole_command_can_be_read(terminal, model):

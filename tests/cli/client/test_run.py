@@ -197,3 +197,14 @@ def test_exec_errors_go_to_stderr(cli, model, arguments, message):
 def test_configure_can_go_back_to_a_default(cli, model):
     done = cli("exec", "--mode", "auto", "chimera.configure", '{"mode": "ask"}')
     assert json.loads(done.stdout)["mode"] == "ask"
+
+
+def test_continue_takes_the_newest_session_and_stdin_is_attached(cli, model):
+    assert "no session to continue" in cli("run", "--continue", "Go").stderr
+    model.default = say("Done.")
+    cli("run", "Remember mango")
+    done = cli("run", "--continue", "--stdin", "Why?", stdin=b"\xef\xbb\xbf  Error \xff 42\r\n")
+    messages = model.requests[-1]["messages"]
+    assert done.returncode == 0 and "Remember mango" in json.dumps(messages)
+    assert "  Error \ufffd 42\n" in messages[-1]["content"] and "Why?" in messages[-1]["content"]
+    assert "needs a task too" in cli("run", "--stdin", stdin=b"text").stderr

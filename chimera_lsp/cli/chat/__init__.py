@@ -1,0 +1,3 @@
+"""`chimera-lsp chat`: an LSP client with a terminal for its screen."""
+
+__all__: list[str] = []
