@@ -54,6 +54,10 @@ def _carry_out(given: argparse.Namespace) -> int:
             return run(_task(given.task), piped, given.resume, _options(given), as_json=given.json)
         case "chat":
             return _chat(given)
+        case "acp":
+            from chimera_lsp.acp._main import serve
+
+            return serve()
         case "exec":
             return execute(given.command, _command_arguments(given.argument), _options(given))
         case "setup":
@@ -113,8 +117,9 @@ def _parser() -> argparse.ArgumentParser:
     executing.add_argument("argument", nargs="?", metavar="JSON", help="read from stdin if -")
     _add_client_options(executing)
 
+    command("acp", "serve the Agent Client Protocol on stdio, for Zed and JetBrains")
     installing = command("setup", "install an editor's client")
-    installing.add_argument("editor", type=str.lower, choices=("nvim", "vscode", "helix"))
+    installing.add_argument("editor", type=str.lower, choices=("nvim", "vscode", "helix", "zed"))
     command("doctor", "check the settings, the model and the editors, and name each fix")
     command("login", "store a provider's key").add_argument("provider", metavar="PROVIDER")
     return parser

@@ -6,22 +6,30 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from chimera_lsp import __version__
 from chimera_lsp._system.folders import config_folder
 from chimera_lsp._values.errors import ChimeraError, describe
+from chimera_lsp._values.limits import MIB
 from chimera_lsp._values.validation import suggestion
 from chimera_lsp.cli.client._client import UNTRUSTED, Client, Options, connect
-from chimera_lsp.cli.client._connection import SERVER_COMMAND
+from chimera_lsp.cli.client._connection import SERVER_COMMAND, Json
 from chimera_lsp.cli.client._terminal import Screen
-from chimera_lsp.cli.client._transcript import Transcript
 from chimera_lsp.cli.setup import _helix_defaults
 from chimera_lsp.cli.setup._helix import helix_status
 from chimera_lsp.cli.setup._install import client_source
 from chimera_lsp.cli.setup._nvim import nvim_status
+from chimera_lsp.cli.setup._sandbox import sandbox_advice
 from chimera_lsp.cli.setup._vscode import _EDITORS as VSCODE_PROGRAMS
 from chimera_lsp.cli.setup._vscode import vscode_status
+from chimera_lsp.cli.setup._zed import PROGRAMS as ZED_PROGRAMS
+from chimera_lsp.cli.setup._zed import zed_status
+from chimera_lsp.host.claude._files import mention
+from chimera_lsp.host.projects._project_files import ProjectFiles
+from chimera_lsp.sessions._texts import PROJECT_BYTES, stored_bytes
+from chimera_lsp.settings._layers import user_layer
 
 _STYLES = {"ok": "green", "absent": "dim", "warning": "yellow", "error": "red"}
 _VERSION_SECONDS = 20
@@ -65,7 +73,20 @@ _EDITORS = (
         _helix_defaults.OLDEST,
         lambda: helix_status(client_source("helix"), SERVER_COMMAND),
     ),
+    _Editor("Zed", "zed", ZED_PROGRAMS, (0, 224), lambda: zed_status(SERVER_COMMAND)),
 )
+
+
+class _Notices:
+    """Keeps what the server says unasked, but for the mistakes that its status lists."""
+
+    def __init__(self) -> None:
+        self.texts: dict[str, None] = {}
+
+    def show(self, method: str, params: Json) -> None:
+        is_notice = method == "chimera/notice" and params["text"]
+        if is_notice and not (params["key"] or "").startswith("settings:"):
+            self.texts[params["text"]] = None
 
 
 def doctor() -> int:
@@ -79,12 +100,15 @@ def doctor() -> int:
 
 
 def _checks() -> Iterator[_Check]:
-    stderr = Screen(sys.stderr)
+    notices = _Notices()
     try:
-        with connect(Options(), Transcript(stderr, stderr), stderr) as client:
+        with connect(Options(), notices, Screen(sys.stderr)) as client:
             yield from _agent(client)
     except ChimeraError as error:
         yield _Check("error", "Server", describe(error))
+    warnings = notices.texts | dict.fromkeys(filter(None, [_unused_claude_files()]))
+    yield from (_Check("warning", "Project", text) for text in warnings)
+    yield _stored_changes()
     yield _program("rg", "Searching large projects is slow. Install ripgrep.")
     yield _program("git", "Reviews and worktrees need it. Install git.")
     yield from map(_editor, _EDITORS)
@@ -98,6 +122,7 @@ def _agent(client: Client) -> Iterator[_Check]:
         yield from (_Check("error", "Settings", problem) for problem in status["problems"])
         return
     yield _Check("ok", "Settings", f"mode {status['mode']}")
+    yield _sandbox(status)
     try:
         offered = client.command("chimera.models")
     except ChimeraError as error:
@@ -112,6 +137,28 @@ def _agent(client: Client) -> Iterator[_Check]:
         # Some servers take aliases that they do not list, or ignore the name.
         advice = f"If turns fail, set 'model' to one that it does. {suggestion(model, offered)}"
         yield _Check("warning", "Model", f"{provider} does not list {model}. {advice}")
+
+
+def _sandbox(status: Json) -> _Check:
+    if status["sandbox"] == "unavailable":
+        return _Check(
+            "warning", "Sandbox", f"unavailable, so commands ask. {status['sandboxProblem']}"
+        )
+    if status["sandbox"] == "off":
+        return _Check("absent", "Sandbox", f"off. {sandbox_advice()}")
+    return _Check("ok", "Sandbox", "on")
+
+
+def _unused_claude_files() -> str | None:
+    text = mention(Path.cwd())
+    if text is None or "claude_code" in user_layer().settings.model_fields_set:
+        return None
+    return None if ProjectFiles.read(Path.cwd()).uses_claude_code else text
+
+
+def _stored_changes() -> _Check:
+    used, most = stored_bytes(Path.cwd()) / MIB, PROJECT_BYTES // MIB
+    return _Check("ok", "Undo records", f"{used:,.1f} of {most:,} MiB for this project")
 
 
 def _program(name: str, advice: str) -> _Check:

@@ -1,27 +1,25 @@
 """Adds the server to Helix's languages, beside the servers that each already has."""
 
-import os
 import shutil
 import tomllib
 from pathlib import Path
 from typing import Literal
 
-from chimera_lsp._system.folders import write_private
-from chimera_lsp._values.changes import BOM, plain, usual_ending, with_ending
-from chimera_lsp._values.errors import ChimeraError
+from chimera_lsp._values.changes import plain
 from chimera_lsp.cli.setup._helix_defaults import built_in_languages
 from chimera_lsp.cli.setup._helix_languages import SERVER, with_chimera
+from chimera_lsp.cli.setup._user_files import config_home, edited, replace
 
 
 def _config_folder() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "helix"
+    return config_home() / "helix"
 
 
 def setup_helix(source: Path, server_command: list[str]) -> None:
     path = _config_folder() / "languages.toml"
     before, after = _texts(path, source, server_command)
     if after != before:
-        _replace(path, after)
+        replace(path, after)
     for query, target in _queries(source).items():
         if not target.exists():
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -41,25 +39,7 @@ def _texts(path: Path, source: Path, server_command: list[str]) -> tuple[str, st
     """The file as it is, and as it should be."""
     built_in = built_in_languages()
     shipped = (source / "languages.toml").read_text(encoding="utf-8")
-    try:
-        before = path.read_bytes().decode() if path.exists() else ""
-        after = with_chimera(before, shipped, server_command, built_in)
-    except UnicodeDecodeError:
-        raise ChimeraError(f"{path} is left alone, because it is not UTF-8 text.") from None
-    except ChimeraError as error:
-        raise ChimeraError(f"{path} is left alone, because {error}") from None
-    if after == plain(before):
-        return before, before
-    return before, BOM * before.startswith(BOM) + with_ending(after, usual_ending(before))
-
-
-def _replace(path: Path, text: str) -> None:
-    real = path.resolve()  # a link into the user's dotfiles stays one
-    mode = real.stat().st_mode if real.exists() else 0o644
-    if not mode & 0o200 or (real.exists() and not os.access(real, os.W_OK)):
-        raise ChimeraError(f"{path} is read-only. Make it writable, then run this again.")
-    write_private(real, text)
-    real.chmod(mode)
+    return edited(path, lambda text: with_chimera(text, shipped, server_command, built_in))
 
 
 def _queries(source: Path) -> dict[Path, Path]:

@@ -5,9 +5,23 @@ from pathlib import Path
 import chimera_lsp
 from chimera_lsp._values.errors import ChimeraError
 from chimera_lsp.cli.client._connection import SERVER_COMMAND
+from chimera_lsp.cli.setup._sandbox import sandbox_advice
+from chimera_lsp.settings._layers import user_layer
 
 
 def setup(editor: str) -> int:
+    if editor == "zed":
+        from chimera_lsp.cli.setup._zed import setup_zed
+
+        setup_zed(SERVER_COMMAND)
+    else:
+        _install_client(editor)
+    if not user_layer().settings.sandbox:
+        print(f"The sandbox is off. {sandbox_advice()}")
+    return 0
+
+
+def _install_client(editor: str) -> None:
     if editor == "nvim":
         from chimera_lsp.cli.setup._nvim import setup_nvim as install
     elif editor == "vscode":
@@ -15,7 +29,6 @@ def setup(editor: str) -> int:
     else:
         from chimera_lsp.cli.setup._helix import setup_helix as install
     install(client_source(editor), SERVER_COMMAND)
-    return 0
 
 
 def client_source(editor: str) -> Path:

@@ -26,6 +26,7 @@ def test_missing_programs_are_warnings_with_a_fix(alone, model):
     assert (done.returncode, model.requests) == (0, [])
     for text in ("ok       Model: scripted", "Install ripgrep", "Install git", "absent   Helix"):
         assert text in done.stdout
+    assert "Undo records: 0.0 of" in done.stdout and "Sandbox: off" in done.stdout
 
 
 def test_it_follows_neovims_client(alone, model, programs):
@@ -33,6 +34,30 @@ def test_it_follows_neovims_client(alone, model, programs):
     assert "Run: chimera-lsp setup nvim" in alone("doctor").stdout
     alone("setup", "nvim")
     assert "ok       Neovim" in alone("doctor").stdout
+
+
+def test_it_checks_zeds_entry(alone, model, programs):
+    (programs / "zeditor").write_text("#!/bin/sh\necho Zed 0.226.4\n")
+    (programs / "zeditor").chmod(0o755)
+    assert "Run: chimera-lsp setup zed" in alone("doctor").stdout
+    assert "The sandbox is off. With `sandbox = true`" in alone("setup", "zed").stdout
+    assert "ok       Zed" in alone("doctor").stdout
+
+
+def test_a_sandbox_that_is_wanted_and_missing(alone, model, home):
+    write_settings(home, model.settings | {"sandbox": True})
+    report = alone("doctor").stdout
+    assert "warning  Sandbox: unavailable" in report and "bubblewrap" in report
+
+
+def test_a_broken_plugin_and_claude_codes_files(alone, model, home, project):
+    (project / ".claude").mkdir()
+    (project / ".claude/settings.json").write_text("{}")
+    (home / "plugins").mkdir()
+    (home / "plugins/mine.py").write_text("raise ValueError('a fault')")
+    for _ in range(2):  # The server itself mentions them only once.
+        report = alone("doctor").stdout
+        assert report.count("Set claude_code = true") == 1 and "a fault" in report
 
 
 def test_an_old_or_broken_editor(alone, model, programs):

@@ -1,0 +1,143 @@
+"""The protocol's methods."""
+
+import asyncio
+import contextlib
+import json
+from pathlib import Path
+
+import anyio
+
+from chimera_lsp import __version__
+from chimera_lsp._system.threads import in_thread
+from chimera_lsp._values.errors import ArgumentError, ChimeraError
+from chimera_lsp.acp import _params
+from chimera_lsp.acp._rpc import NOT_FOUND, Json, Peer, RpcError
+from chimera_lsp.acp._thread import Thread
+from chimera_lsp.acp._workspace import Workspace
+from chimera_lsp.host.slash._catalog import slash_commands
+from chimera_lsp.sessions._store import SessionStore
+
+_SECONDS_FOR_MODELS = 3
+# The client chooses which session a thread shows, and has its own buttons for it.
+_THE_CLIENTS_JOB = ("new", "sessions")
+
+
+class Agent:
+    def __init__(self, peer: Peer) -> None:
+        self._peer = peer
+        self._files = _params.Files()
+        self._workspaces: dict[str, Workspace] = {}
+        self._by_session: dict[str, Workspace] = {}
+        self._opening = asyncio.Lock()
+        peer.methods = {
+            "initialize": (_params.Initialize, self._initialize),
+            "session/new": (_params.NewSession, self._new),
+            "session/load": (_params.LoadSession, self._load),
+            "session/list": (_params.ListSessions, self._list),
+            "session/prompt": (_params.Prompting, self._prompt),
+            "session/cancel": (_params.InSession, self._cancel),
+            "session/set_mode": (_params.SetMode, self._set_mode),
+            "session/set_config_option": (_params.SetOption, self._set_option),
+        }
+
+    async def stop(self) -> int:
+        await asyncio.gather(*(each.host.stop() for each in self._workspaces.values()))
+        return 0
+
+    async def _initialize(self, params: _params.Initialize) -> Json:
+        self._files = (params.client_capabilities and params.client_capabilities.fs) or self._files
+        return {
+            "protocolVersion": 1,
+            "agentInfo": {"name": "chimera-lsp", "title": "Chimera", "version": __version__},
+            "authMethods": [],
+            "agentCapabilities": {
+                "loadSession": True,
+                "promptCapabilities": {"image": True, "embeddedContext": True},
+                "mcpCapabilities": {"http": True},
+                "sessionCapabilities": {"list": {}, "additionalDirectories": {}},
+            },
+        }
+
+    async def _new(self, params: _params.NewSession) -> Json:
+        workspace = await self._workspace(params)
+        thread = workspace.thread_of(workspace.host.new_session(workspace.folders[0]))
+        return {"sessionId": thread.session.id, **await self._opened(workspace, thread)}
+
+    async def _load(self, params: _params.LoadSession) -> Json:
+        workspace = await self._workspace(params)
+        try:
+            session = workspace.host.find_session(params.session_id)
+        except ArgumentError as error:
+            # One that never had a prompt is not stored. At this code, clients begin a new one.
+            raise RpcError(NOT_FOUND, str(error)) from None
+        _, replay = await session.replay()
+        thread = workspace.thread_of(session)
+        for message in replay.messages():
+            thread.show(message, is_replay=True)
+        return await self._opened(workspace, thread)
+
+    async def _list(self, params: _params.ListSessions) -> Json:
+        known = [str(each.folders[0]) for each in self._workspaces.values()] or [str(Path.cwd())]
+        sessions = [
+            {"sessionId": s.session_id, "cwd": cwd, "title": s.title, "updatedAt": s.updated_at}
+            for cwd in ([params.cwd] if params.cwd else dict.fromkeys(known))
+            for s in await in_thread(SessionStore(Path(cwd).resolve()).list)
+        ]
+        return {"sessions": sessions}
+
+    async def _prompt(self, params: _params.Prompting) -> Json:
+        workspace, thread = self._find(params)
+        prompt = params.for_host(sees_buffers=self._files.read_text_file)
+        return {"stopReason": await workspace.prompt(thread, prompt)}
+
+    async def _cancel(self, params: _params.InSession) -> Json:
+        workspace, thread = self._find(params)
+        workspace.cancel(thread)
+        return {}
+
+    async def _set_mode(self, params: _params.SetMode) -> Json:
+        await self._configure(params, "mode", params.mode_id)
+        return {}
+
+    async def _set_option(self, params: _params.SetOption) -> Json:
+        thread = await self._configure(params, params.config_id, params.value)
+        return {"configOptions": thread.state()["configOptions"]}
+
+    async def _configure(self, params: _params.InSession, key: str, value: str) -> Thread:
+        workspace, thread = self._find(params)
+        await workspace.host.configure({key: value}, thread.session)
+        thread.tell_state()
+        return thread
+
+    def _find(self, params: _params.InSession) -> tuple[Workspace, Thread]:
+        if (workspace := self._by_session.get(params.session_id)) is None:
+            raise ArgumentError(f"'sessionId': '{params.session_id}' is not open. Load it first.")
+        return workspace, workspace.threads[params.session_id]
+
+    async def _workspace(self, params: _params.NewSession) -> Workspace:
+        folders = [params.cwd, *(params.additional_directories or ())]
+        servers = {each.name: each.settings() for each in params.mcp_servers or ()}
+        key = json.dumps([folders, servers], sort_keys=True)
+        async with self._opening:
+            if key not in self._workspaces:
+                workspace = Workspace(self._peer, folders, self._files)
+                await workspace.start(servers)
+                self._workspaces[key] = workspace
+        return self._workspaces[key]
+
+    async def _opened(self, workspace: Workspace, thread: Thread) -> Json:
+        session = thread.session
+        self._by_session[session.id] = workspace
+        thread.model = (await workspace.host.status(session)).model
+        with contextlib.suppress(ChimeraError), anyio.move_on_after(_SECONDS_FOR_MODELS):
+            thread.models = await (await session.setup()).provider.list_models()
+        commands = [
+            {"name": name, "description": command.description, "input": {"hint": "arguments"}}
+            for name, command in (await slash_commands(session.project)).items()
+            if not (command.is_built_in and name in _THE_CLIENTS_JOB)
+        ]
+        # After the answer, which is how the client learns of a new session.
+        asyncio.get_running_loop().call_soon(
+            lambda: thread.update("available_commands_update", availableCommands=commands)
+        )
+        return thread.state()
