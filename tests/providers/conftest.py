@@ -16,7 +16,7 @@ def name(request):
 
 
 @pytest.fixture
-async def connect(model):
+async def provide(model):
     """Makes providers that talk to the scripted model."""
     made = []
     model.fixed["/api/show"] = Reply(body={})

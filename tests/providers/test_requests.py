@@ -30,11 +30,11 @@ async def steps(provider, count, history=None):
     return history
 
 
-async def test_each_request_extends_the_last_on_one_connection(model, connect, name, monkeypatch):
+async def test_each_request_extends_the_last_on_one_connection(model, provide, name, monkeypatch):
     encoded, encode = [], Encoder._encode
     monkeypatch.setattr(Encoder, "_encode", lambda *a: encoded.append(id(a[1])) or encode(*a))
     model.default = rich(name)
-    history = await steps(connect(name), 70)
+    history = await steps(provide(name), 70)
     for earlier, later in zip(model.raw_requests, model.raw_requests[1:], strict=False):
         assert later.startswith(earlier.removesuffix(b"]}"))
     assert encoded == [id(message) for message in history[:-2]]
@@ -42,22 +42,22 @@ async def test_each_request_extends_the_last_on_one_connection(model, connect, n
     assert len({c.id for message in history for c in message.tool_calls}) == 70
 
 
-async def test_reasoning_goes_back_after_resume(model, connect, name):
+async def test_reasoning_goes_back_after_resume(model, provide, name):
     model.default = rich(name)
-    history = await steps(connect(name), 1)
-    await steps(connect(name), 1, [replace(message) for message in history])
+    history = await steps(provide(name), 1)
+    await steps(provide(name), 1, [replace(message) for message in history])
     assert b"SIGNED" in model.raw_requests[1]
 
 
 @pytest.mark.parametrize("change", ["provider", "model", "system", "tools"])
-async def test_reasoning_is_dropped_when_what_it_is_bound_to_changes(model, connect, name, change):
+async def test_reasoning_is_dropped_when_what_it_is_bound_to_changes(model, provide, name, change):
     model.default = rich(name)
-    history, tools, provider = await steps(connect(name), 2), TOOLS, connect(name)
+    history, tools, provider = await steps(provide(name), 2), TOOLS, provide(name)
     if change == "provider":
         other = "ollama" if name == "openai-compatible" else "openai-compatible"
-        provider, model.default = connect(other), rich(other)
+        provider, model.default = provide(other), rich(other)
     elif change == "model":
-        provider = connect(name, model="other")
+        provider = provide(name, model="other")
     elif change == "system":
         history[0] = Message("system", "Be long.")
     else:
@@ -69,24 +69,24 @@ async def test_reasoning_is_dropped_when_what_it_is_bound_to_changes(model, conn
     assert model.raw_requests[2].count(b"Let me look.") == 2
 
 
-async def test_a_refused_signature_does_not_block_the_session(model, connect):
+async def test_a_refused_signature_does_not_block_the_session(model, provide):
     refusal = {
         "error": {"message": "messages.1.content.0: Invalid `signature` in `thinking` block"}
     }
     model.script(rich("anthropic"), Reply(status=400, body=refusal))
     model.default = rich("anthropic")
-    await steps(connect("anthropic"), 3)
+    await steps(provide("anthropic"), 3)
     assert [raw.count(b"SIGNED") for raw in model.raw_requests] == [0, 1, 0, 1]
 
 
-async def test_a_refused_optional_field_is_left_out(model, connect):
+async def test_a_refused_optional_field_is_left_out(model, provide):
     model.script(Reply(status=422, body={"detail": "stream_options: extra inputs not permitted"}))
     model.default = call("read_file")
-    await steps(connect(), 2)
+    await steps(provide(), 2)
     assert ["stream_options" in request for request in model.requests] == [True, False, False]
 
 
-async def test_gemini_and_openrouter_get_their_fields_back(model, connect):
+async def test_gemini_and_openrouter_get_their_fields_back(model, provide):
     signed = {"extra_content": {"google": {"thought_signature": "c2ln"}}}
     part = {"type": "reasoning.text", "index": 0}
     sealed = {"type": "reasoning.encrypted", "index": 1, "data": "ZW5j"}
@@ -96,30 +96,30 @@ async def test_gemini_and_openrouter_get_their_fields_back(model, connect):
         {"tool_calls": [{"id": "c", "function": {"name": "t", "arguments": "{}"}} | signed]},
     )
     model.script(Reply(body=stream), say("Done."))
-    await steps(connect(), 2)
+    await steps(provide(), 2)
     sent = model.requests[1]["messages"][2]
     assert sent["reasoning"] == "ab"
     assert sent["reasoning_details"] == [part | {"text": "ab", "signature": "s"}, sealed]
     assert sent["tool_calls"][0]["extra_content"] == signed["extra_content"]
 
 
-async def test_awkward_histories_are_accepted(model, connect):
+async def test_awkward_histories_are_accepted(model, provide):
     model.script(Reply(calls=[Call("no such.tool", "{", id=""), Call("", {}, id="")]), Reply())
     model.default = say("Done.")
-    provider = connect()
+    provider = provide()
     history = await steps(provider, 2, opening("caf\udce9"))
     await steps(provider, 1, [*history, Message("user", " "), Message("user", "Again.")])
     assert (len(model.requests), model.rejections) == (3, [])
 
 
-async def test_anthropic_request(model, connect):
+async def test_anthropic_request(model, provide):
     kinds = {"adaptive": {"supported": True}}
     facts = {"max_input_tokens": 500_000, "max_tokens": 20_000}
     model.fixed["/v1/models/scripted"] = Reply(
         body=facts | {"capabilities": {"thinking": {"types": kinds}}}
     )
     model.default = rich("anthropic")
-    provider = connect("anthropic", api_key="key-for-the-test")
+    provider = provide("anthropic", api_key="key-for-the-test")
     history = await steps(provider, 1)
     foreign = (ToolCall("functions.t:0", "t", {}), ToolCall("c3", "t", {}))
     history += [
@@ -155,9 +155,9 @@ async def test_anthropic_request(model, connect):
     assert not {"thinking", "tools", "temperature"} & model.requests[2].keys()
 
 
-async def test_openai_request(model, connect):
+async def test_openai_request(model, provide):
     model.default = rich("openai")
-    await steps(connect("openai"), 2)
+    await steps(provide("openai"), 2)
     body = model.requests[1]
     assert (model.paths[1], body["store"]) == ("/v1/responses", False)
     assert body["instructions"] == "Be brief."
@@ -177,11 +177,11 @@ async def test_openai_request(model, connect):
         (131_072, "num_ctx 65536", 4096, 4096),
     ],
 )
-async def test_ollama_request(model, connect, trained, parameters, setting, window):
+async def test_ollama_request(model, provide, trained, parameters, setting, window):
     facts = {"general.architecture": "x", "x.context_length": trained}
     model.fixed["/api/show"] = Reply(body={"model_info": facts, "parameters": parameters})
     model.default = rich("ollama")
-    provider = connect("ollama", context_window=setting)
+    provider = provide("ollama", context_window=setting)
     await provider.async_complete(opening(), max_tokens=50, temperature=0)
     [body] = model.requests
     assert (model.paths, body["truncate"], body["shift"]) == (["/api/chat"], False, False)
@@ -189,23 +189,23 @@ async def test_ollama_request(model, connect, trained, parameters, setting, wind
     assert provider.context_window == window
 
 
-async def test_a_compatible_server_tells_its_window(model, connect):
+async def test_a_compatible_server_tells_its_window(model, provide):
     model.fixed["/v1/models"] = Reply(body={"data": [{"id": "scripted", "max_model_len": 9000}]})
     model.default = say("Hi.")
-    await steps(provider := connect(), 1)
+    await steps(provider := provide(), 1)
     assert provider.context_window == 9000
 
 
-async def test_a_local_server_is_reached_without_the_proxy(model, connect, monkeypatch):
+async def test_a_local_server_is_reached_without_the_proxy(model, provide, monkeypatch):
     monkeypatch.setenv("http_proxy", model.address)
     monkeypatch.setenv("no_proxy", "")
     model.default = say("Hi.")
-    await steps(connect(), 1)
+    await steps(provide(), 1)
     assert model.paths == ["/v1/chat/completions"]
 
 
-async def test_a_provider_outlives_event_loops_and_closing(model, connect):
-    provider = connect()
+async def test_a_provider_outlives_event_loops_and_closing(model, provide):
+    provider = provide()
     model.script(say("One."), say("Two."), Reply(text="Three.", chunk_size=1, delay=0.01))
     assert [provider.complete(opening()).content for _ in range(2)] == ["One.", "Two."]
     heard = Heard()

@@ -15,6 +15,7 @@ from tests.providers.support import (
     Heard,
     chat,
     messages,
+    ndjson,
     opening,
     rich,
     rich_stream,
@@ -38,24 +39,24 @@ async def ask(provider, heard=None):
 
 
 @pytest.mark.parametrize(("file", "name", "input_tokens"), RECORDED)
-async def test_a_recorded_call(model, connect, file, name, input_tokens):
+async def test_a_recorded_call(model, provide, file, name, input_tokens):
     model.script(Reply(body=(STREAMS / file).read_bytes()))
-    response = await ask(connect(name))
+    response = await ask(provide(name))
     [call] = response.tool_calls
     assert (call.name, call.arguments, call.error) == ("read_file", {"path": "calc.py"}, None)
     assert (response.usage["input_tokens"], response.usage["output_tokens"]) == (input_tokens, 21)
 
 
-async def test_a_recorded_call_in_ollama_s_own_form(model, connect):
+async def test_a_recorded_call_in_ollama_s_own_form(model, provide):
     model.script(Reply(body=(STREAMS / "ollama-native-call.ndjson").read_bytes()))
-    response = await ask(connect("ollama"))
+    response = await ask(provide("ollama"))
     assert response.tool_calls == [ToolCall("call_orqwwtcq", "read_file", {"path": "word.txt"})]
     assert response.usage == {"input_tokens": 168, "output_tokens": 21}
 
 
-async def test_a_recorded_call_that_was_cut_off(model, connect):
+async def test_a_recorded_call_that_was_cut_off(model, provide):
     model.script(Reply(body=(STREAMS / "llama-server-chat-cut-off-call.sse").read_bytes()))
-    response = await ask(connect())
+    response = await ask(provide())
     [call] = response.tool_calls
     assert (call.arguments, response.stop_reason) == ({}, "length")
     assert "token limit" in call.error
@@ -99,31 +100,31 @@ async def test_any_split_of_a_stream_gives_the_same_reply(monkeypatch, name, str
     assert await read_in_pieces(monkeypatch, name, pieces) == whole
 
 
-async def test_text_and_thinking_reach_the_listener(model, connect, name):
+async def test_text_and_thinking_reach_the_listener(model, provide, name):
     model.script(rich(name, text=AWKWARD))
-    response = await ask(connect(name), heard := Heard())
+    response = await ask(provide(name), heard := Heard())
     assert (response.content, heard.text, heard.thinking) == (AWKWARD, AWKWARD, "SIGNED")
 
 
 @pytest.mark.parametrize("arguments", ['{"path": "a', "", '{"path": "a"}'])
-async def test_a_call_at_the_token_limit_never_runs(model, connect, name, arguments):
+async def test_a_call_at_the_token_limit_never_runs(model, provide, name, arguments):
     model.script(rich(name, arguments=arguments, cut_off=True))
-    [call] = (await ask(connect(name))).tool_calls
+    [call] = (await ask(provide(name))).tool_calls
     assert call.arguments == {}
     assert "token limit" in call.error
 
 
-async def test_calls_before_the_cut_off_one_run(model, connect):
+async def test_calls_before_the_cut_off_one_run(model, provide):
     model.script(Reply(calls=[Call("a", {"x": 1}), Call("b", {"x": 2})], cut_off=True))
-    whole, cut = (await ask(connect())).tool_calls
+    whole, cut = (await ask(provide())).tool_calls
     assert (whole.arguments, whole.error, bool(cut.error)) == ({"x": 1}, None, True)
 
 
-async def test_a_response_cut_off_inside_an_item_keeps_the_call(model, connect):
+async def test_a_response_cut_off_inside_an_item_keeps_the_call(model, provide):
     item = {"type": "function_call", "call_id": "c", "name": "read_file", "arguments": ""}
     added = {"type": "response.output_item.added", "item": item}
     model.script(Reply(body=sse(added, {"type": "response.incomplete", "response": {}})))
-    [call] = (await ask(connect("openai"))).tool_calls
+    [call] = (await ask(provide("openai"))).tool_calls
     assert "token limit" in call.error
 
 
@@ -132,16 +133,16 @@ async def test_a_response_cut_off_inside_an_item_keeps_the_call(model, connect):
     ["{'path': 1}", "[1]", '{"n": NaN}', '{"n": 1e999}', "{}{}", "[" * 5000],
     ids=range(6),
 )
-async def test_bad_arguments_are_never_repaired(model, connect, name, arguments):
+async def test_bad_arguments_are_never_repaired(model, provide, name, arguments):
     model.script(rich(name, arguments=arguments))
-    [call] = (await ask(connect(name))).tool_calls
+    [call] = (await ask(provide(name))).tool_calls
     assert call.arguments == {}
     assert "JSON" in call.error
 
 
-async def test_empty_arguments_are_an_empty_object(model, connect, name):
+async def test_empty_arguments_are_an_empty_object(model, provide, name):
     model.script(rich(name, arguments=""))
-    [call] = (await ask(connect(name))).tool_calls
+    [call] = (await ask(provide(name))).tool_calls
     assert (call.arguments, call.error) == ({}, None)
 
 
@@ -154,36 +155,36 @@ async def test_empty_arguments_are_an_empty_object(model, connect, name):
         ("schema_enforcement_failed", "end", False),
     ],
 )
-async def test_anthropic_stop_reasons(model, connect, reason, stop_reason, runs):
+async def test_anthropic_stop_reasons(model, provide, reason, stop_reason, runs):
     call = {"type": "tool_use", "id": "c", "name": "read_file", "input": {"path": "a"}}
     model.script(Reply(body=messages([call], stop=reason)))
-    response = await ask(connect("anthropic"))
+    response = await ask(provide("anthropic"))
     assert response.stop_reason == stop_reason
     assert response.tool_calls[0].arguments == ({"path": "a"} if runs else {})
     assert (response.tool_calls[0].error is None) == runs
 
 
 @pytest.mark.parametrize("marks", [({}, {}), ({"index": 0, "id": "a"}, {"index": 0, "id": "b"})])
-async def test_calls_with_no_index_of_their_own_stay_apart(model, connect, marks):
+async def test_calls_with_no_index_of_their_own_stay_apart(model, provide, marks):
     pieces = [m | {"function": {"name": "t", "arguments": {"n": n}}} for n, m in enumerate(marks)]
     model.script(Reply(body=chat(*({"tool_calls": [piece]} for piece in pieces))))
-    first, second = (await ask(connect())).tool_calls
+    first, second = (await ask(provide())).tool_calls
     assert (first.arguments, second.arguments) == ({"n": 0}, {"n": 1})
     assert len({first.id, second.id, ""}) == 3
 
 
-async def test_interleaved_calls(model, connect):
+async def test_interleaved_calls(model, provide):
     pieces = [(0, "a", '{"n"'), (1, "b", '{"n"'), (0, None, ":0}"), (1, None, ":1}")]
     deltas = [{"index": i, "function": {"name": n, "arguments": a}} for i, n, a in pieces]
     model.script(Reply(body=chat(*({"tool_calls": [delta]} for delta in deltas))))
-    calls = (await ask(connect())).tool_calls
+    calls = (await ask(provide())).tool_calls
     assert [(call.name, call.arguments) for call in calls] == [("a", {"n": 0}), ("b", {"n": 1})]
 
 
-async def test_a_server_that_does_not_stream(model, connect):
+async def test_a_server_that_does_not_stream(model, provide):
     choice = {"message": {"content": "Whole."}, "finish_reason": "stop"}
     model.script(Reply(body={"choices": [choice]}))
-    assert (await ask(connect())).content == "Whole."
+    assert (await ask(provide())).content == "Whole."
 
 
 @pytest.mark.parametrize(
@@ -195,7 +196,41 @@ async def test_a_server_that_does_not_stream(model, connect):
         '{"choices":\n[{"message": {"content": "Hi"}}]}',
     ],
 )
-async def test_a_hand_made_server_that_labels_nothing(model, connect, body):
+async def test_a_hand_made_server_that_labels_nothing(model, provide, body):
     pieces = [body[i : i + 3].encode() for i in range(0, len(body), 3)]
     model.script(Reply(body=pieces, headers={"content-type": "text/plain"}))
-    assert (await ask(connect())).content == "Hi"
+    assert (await ask(provide())).content == "Hi"
+
+
+@pytest.mark.parametrize("label", ["text/event-stream", "text/plain"])
+async def test_a_stream_that_starts_with_a_bom_keeps_its_first_event(model, provide, name, label):
+    pieces = [b"\xef", b"\xbb\xbf" + rich_stream(name)]
+    model.script(Reply(body=pieces, headers={"content-type": label}), rich(name))
+    marked, clean = await ask(provide(name), heard := Heard()), await ask(provide(name))
+    assert (marked.usage, marked.provider_state) == (clean.usage, clean.provider_state)
+    assert heard.thinking == "SIGNED"
+
+
+@pytest.mark.parametrize(
+    ("content", "thinking", "text"),
+    [
+        ("<think>hmm</think>Yes.", "hmm", "Yes."),
+        (
+            "\n<think>a < b </t</think>\n\n  Use <think>x</think>.",
+            "a < b </t",
+            "  Use <think>x</think>.",
+        ),
+        ("Use <think>x</think>.", "", "Use <think>x</think>."),
+        (" <thinker>", "", " <thinker>"),
+        ("<thi", "", "<thi"),
+        ("<think>cut off</thi", "cut off</thi", ""),
+    ],
+)
+async def test_reasoning_in_tags_is_thinking(model, provide, content, thinking, text):
+    provider = provide()
+    for size in (1, 4, None):
+        model.script(Reply(content, chunk_size=size))
+        response = await ask(provider, heard := Heard())
+        assert (heard.thinking, heard.text, response.content) == (thinking, text, text)
+    model.script(Reply(body=ndjson({"message": {"content": content}, "done": True})))
+    assert (await ask(provide("ollama"))).content == text
