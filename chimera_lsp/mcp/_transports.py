@@ -53,7 +53,7 @@ class Transport:
     async def last_words(self) -> str:
         """What the server said of its failure, outside the protocol."""
         if self._refusal is not None:
-            return f"HTTP {self._refusal}; check its `url` and `headers`"
+            return f"HTTP {self._refusal}; check its 'url' and 'headers'"
         if self._stderr_reader is not None:
             await in_thread(self._stderr_reader.join, 0.2)
         return " | ".join(list(self._stderr))[-500:]
@@ -85,7 +85,7 @@ class Transport:
             return str(program)
         raise ChimeraError(
             f"cannot run '{command}': no such program, or it is not executable. "
-            "`command` is the program alone; the rest goes in `args`"
+            "'command' is the program alone; the rest goes in 'args'"
         )
 
     def _relay(self, descriptor: int) -> None:

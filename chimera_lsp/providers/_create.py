@@ -18,7 +18,7 @@ from chimera_lsp.providers._managed import ManagedProvider, Stated
 from chimera_lsp.providers._vendors import BUILT_IN, PRESETS, Additions, Vendor
 from chimera_lsp.providers.base import Provider
 from chimera_lsp.providers.registry import get_provider_factory, list_providers
-from chimera_lsp.settings._layers import CONFIG_FILE, load_user_settings
+from chimera_lsp.settings._layers import CONFIG_FILE, left_behind, load_user_settings
 from chimera_lsp.settings._schema import PriceSettings, Settings
 
 _MODEL_NAMES = {"anthropic": r"claude-", "openai": r"gpt-\d|o\d"}
@@ -74,7 +74,9 @@ def create_provider(
     a running Ollama with a model that takes tools.
     """
     given = _Choice(provider_type, model, base_url, api_key_env, context_window, api_key)
-    choice = given.over(_Choice.of(load_user_settings()))
+    saved = load_user_settings()
+    is_for_another = left_behind(saved, Settings(model=model))
+    choice = given if is_for_another else given.over(_Choice.of(saved))
     provider = _create(choice, auth_manager)
     if variable := preset_variable(choice.provider):
         secrets.withhold(provider, [variable])

@@ -27,7 +27,7 @@ _OVERFLOW = re.compile(
     re.IGNORECASE,
 )
 # Other wordings are known by their meaning: what is sent, near a word for too much.
-_SENT = r"(?<![a-z])(prompt|input|context|tokens?|conversation|messages)(?![a-z\[.])"
+_SENT = r"(?<![a-z])(prompt|input|context|tokens?|conversation|messages)(?![a-z\[]|\.\w)"
 _TOO_MUCH = r"(too (long|large|big|many)|exceed|(greater|longer|larger|more) than|overflow)"
 _TOO_MUCH_SENT = re.compile(rf'{_SENT}[^"]{{0,60}}{_TOO_MUCH}|{_TOO_MUCH}[^"]{{0,40}}{_SENT}', re.I)
 _OTHER_EXCESS = re.compile(

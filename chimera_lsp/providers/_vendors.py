@@ -152,7 +152,9 @@ PRESETS = _by_name(
         model="anthropic/claude-sonnet-5.5",
         seller="openrouter",
         effort_field="reasoning.effort",
-        by_model={"anthropic/|claude": {"helpful_fields": {"cache_control.type": "ephemeral"}}},
+        by_model={
+            "anthropic/|claude": {"helpful_fields": {"cache_control": {"type": "ephemeral"}}}
+        },
     ),
     Vendor(
         "gemini",
@@ -178,8 +180,8 @@ PRESETS = _by_name(
         model="kimi-k2.7-code",
         seller="moonshotai",
         form=Form(reasoning_pad=" "),
-        effort_field="thinking.type",
-        effort_words={"none": "disabled", "*": "enabled"},
+        effort_field="thinking",
+        effort_words={"none": {"type": "disabled"}, "*": {"type": "enabled"}},
         by_model={
             "kimi-k3": {"effort_field": "reasoning_effort", "effort_words": {"medium": "high"}}
         },

@@ -131,3 +131,24 @@ def test_prices():
     assert create_provider("anthropic", model="unheard-of", api_key="unused").cost(usage) is None
     assert create_provider(model="gpt-5", base_url="https://example.com/v1").cost(usage) is None
     assert create_provider("ollama", model="gpt-5", base_url="http://box").cost(usage) is None
+
+
+def test_a_key_does_not_follow_a_model_to_another_vendor(model, home, monkeypatch):
+    monkeypatch.setenv("WORK_KEY", "the-key-for-openai")
+    for variable in ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL"):
+        monkeypatch.setenv(variable, model.url)
+    (home / "config.toml").write_text('model = "gpt-5"\napi_key_env = "WORK_KEY"')
+    assert key_sent(model, create_provider(model="o3")) == "the-key-for-openai"
+    assert key_sent(model, create_provider(model="claude-sonnet-5")) == ""
+    assert key_sent(model, create_provider("anthropic")) == ""
+
+
+async def test_a_later_provider_gets_its_stored_key_at_its_address(
+    connect, model, home, monkeypatch
+):
+    monkeypatch.setenv("WORK_KEY", "the-key-of-another")
+    (home / "config.toml").write_text('api_key_env = "WORK_KEY"')
+    store_key("openai-compatible", "its-own-stored-key")
+    model.script(say("Hi."))
+    await (await connect()).run()
+    assert model.headers[0]["authorization"] == "Bearer its-own-stored-key"

@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from chimera_lsp._system import secrets
-from chimera_lsp._values.errors import ChimeraError, ProviderError
+from chimera_lsp._values.errors import ProviderError
 from chimera_lsp.auth._keys import store_key
 from chimera_lsp.providers import _connection, create_provider, registry
 from chimera_lsp.providers._vendors import PRESETS
@@ -157,14 +157,13 @@ def test_headers_and_fields_are_added_and_stay_with_their_provider(home, model, 
     ("text", "message"),
     [
         ('headers = { X-Key = "${NOT_SET_ANYWHERE}" }', "X-Key.*NOT_SET_ANYWHERE"),
-        ('headers = { X-Key = "SECRET\\r\\nX-Other: 1" }', "no header may have"),
-        ('headers = { "X Key" = "SECRET" }', "no header may have"),
+        ('headers = { X-Key = "${TWO_LINES}" }', "X-Key.*not one line"),
         ("extra_body = { messages = [1] }", "cannot set 'messages'"),
-        ("extra_body = { day = 2026-01-01 }", "JSON"),
     ],
 )
-def test_bad_additions_are_named(home, model, text, message):
-    with pytest.raises(ChimeraError, match=message) as caught:
+def test_bad_additions_are_named(home, model, monkeypatch, text, message):
+    monkeypatch.setenv("TWO_LINES", "SECRET\r\nX-Other: 1")
+    with pytest.raises(ProviderError, match=message) as caught:
         configured(home, model, text)
     assert "SECRET" not in str(caught.value)
 

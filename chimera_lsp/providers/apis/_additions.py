@@ -1,6 +1,5 @@
 """Puts the user's headers and fields into a request."""
 
-import json
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +9,6 @@ from chimera_lsp._values.errors import ChimeraError, ProviderError
 from chimera_lsp.auth._keys import is_sendable
 
 _OURS = ("model", "messages", "input", "system", "instructions", "tools", "stream")
-_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CREDENTIAL = re.compile(r"auth|key|token|secret|cookie")
 
 
@@ -21,11 +19,8 @@ def checked_headers(headers: Mapping[str, str]) -> dict[str, str]:
             value = secrets.expand_variables(template).strip()
         except ChimeraError as error:
             raise ProviderError(f"The header {name!r} cannot be sent: {error}.") from None
-        if not (_HEADER_NAME.fullmatch(name) and is_sendable(value)):
-            raise ProviderError(
-                f"The header {name!r} holds a character that no header may have, such as a line "
-                "break or an accent. Correct it in the headers setting."
-            )
+        if not is_sendable(value):
+            raise ProviderError(f"A variable in the header {name!r} is not one line of ASCII.")
         if _CREDENTIAL.search(name.lower()):
             secrets.register(value.rpartition(" ")[2])
         checked[name.lower()] = value
@@ -35,10 +30,6 @@ def checked_headers(headers: Mapping[str, str]) -> dict[str, str]:
 def check_extra_body(fields: Mapping[str, Any]) -> None:
     if ours := next((name for name in _OURS if name in fields), None):
         raise ProviderError(f"extra_body cannot set '{ours}', which the agent writes. Remove it.")
-    try:
-        json.dumps(fields, allow_nan=False)
-    except (TypeError, ValueError) as error:
-        raise ProviderError(f"extra_body must hold only JSON values: {error}.") from None
 
 
 def nested(by_path: Mapping[str, Any]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from chimera_lsp.providers._failures import ServiceError
 from chimera_lsp.providers._images import images_in, new_images
 from chimera_lsp.providers._vendors import Form
 
-_IMAGES = r"image|vision|multi.?modal"
+_IMAGES = r"image|\bvision|multi.?modal|content.? must be a string"
 _STALE_STATE = r"signature|thinking.{0,30} block|encrypted.content.{0,80}verif"
 _BY_WORDING: dict[str, dict[str, Any]] = {
     r"missing a .?thought.signature": {"signs_calls": True},

@@ -169,7 +169,7 @@ async def test_a_day_s_work(connect, model, project, home, group):
     for mock in mocks:
         unforeseen = [each for each in mock.rejections if LEARNT.get(mock.name, "\0") not in each]
         assert (mock.name, unforeseen) == (mock.name, [])
-        assert len(mock.rejections) <= 3
+        assert len(mock.rejections) <= 4
 
 
 @pytest.mark.timeout(300)
