@@ -248,6 +248,7 @@ async def test_a_stopped_server_leaves_no_background_job(project):
 async def test_the_sdk_loads_on_first_need_and_a_child_ends_when_we_are_killed(project):
     program = """
 import anyio, sys
+from types import SimpleNamespace
 from chimera_lsp.mcp._servers import McpServers, McpServerSettings
 
 async def main():
@@ -260,7 +261,8 @@ async def main():
         await servers.start()
         while not (found := [tool for tool in servers.tools if tool.name.endswith("pid")]):
             await anyio.sleep(0.05)
-        print("pid", await (await found[0].prepare({}, CONTEXT)).run(), flush=True)
+        action = await found[0].prepare({}, SimpleNamespace(show_image=None))
+        print("pid", await action.run(), flush=True)
 
 anyio.run(main)
 """
