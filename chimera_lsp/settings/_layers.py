@@ -25,7 +25,7 @@ _MOST_PROBLEMS = 20
 # tomllib takes quadratic time and memory over the parts of one dotted key.
 _DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}""")
 _TOO_DEEP = "This is nested too deeply, or holds too long a number."
-_VENDORS_OF_MODELS = {"anthropic": r"claude-", "openai": r"gpt-\d|o\d"}
+VENDORS_OF_MODELS = {"anthropic": r"claude-", "openai": r"gpt-\d|o\d"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,10 +158,10 @@ def left_behind(old: Settings, new: Settings) -> tuple[str, ...]:
 def _provider_meant(settings: Settings) -> str | None:
     if settings.provider or settings.base_url:
         return (settings.provider or "openai-compatible").casefold()
-    for name, pattern in _VENDORS_OF_MODELS.items():
+    for name, pattern in VENDORS_OF_MODELS.items():
         if re.match(pattern, settings.model or ""):
             return name
-    keys = {f"{name.upper()}_API_KEY": name for name in _VENDORS_OF_MODELS}
+    keys = {f"{name.upper()}_API_KEY": name for name in VENDORS_OF_MODELS}
     return keys.get(settings.api_key_env or "")
 
 

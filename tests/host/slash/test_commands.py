@@ -12,7 +12,8 @@ COMMAND = "---\ndescription: Make it tidy\n---\nTidy é.\n$ARGUMENTS\n"
 async def sent_for(editor, model, prompt):
     await editor.execute("chimera.session.new")
     editor.session_id = await turn(editor, model, prompt=prompt)
-    return model.requests[-1]["messages"][-1]["content"]
+    content = model.requests[-1]["messages"][-1]["content"]
+    return content.partition("\n\n")[2] if content.startswith("Working folder:") else content
 
 
 async def completions(editor):
