@@ -30,8 +30,7 @@ class Confinement:
         """Deal with the intruders once the command has ended, and say how. Blocks."""
 
         def is_open(path: Path) -> bool:
-            is_placeholder = any(file.is_relative_to(path) for file in self.unsaved)
-            return is_placeholder or any(map(env.is_open, [path, *path.glob("*")]))
+            return any(map(env.is_open, [path, *path.glob("*")]))
 
         if not (paths := [path for path in self.intruders() if not is_open(path)]):
             return None

@@ -69,9 +69,11 @@ class Git:
             return False
         copy.unlink(missing_ok=True)
         shutil.copy2(repository.folder / "index", copy)
-        marking = ("update-index", "--assume-unchanged", "-z", "--stdin")
-        if self._run(repository.top, *marking, input=tracked, GIT_INDEX_FILE=str(copy)) is None:
-            raise ToolError("The sandbox could not hide the denied files from git.")
+        # With only the first, `git grep` reads the index; a sparse checkout clears the second.
+        for mark in ("--assume-unchanged", "--skip-worktree"):
+            words = ("update-index", mark, "-z", "--stdin")
+            if self._run(repository.top, *words, input=tracked, GIT_INDEX_FILE=str(copy)) is None:
+                raise ToolError("The sandbox could not hide the denied files from git.")
         return True
 
     def _run(self, folder: Path, *words: str, input: str = "", **variables: str) -> str | None:

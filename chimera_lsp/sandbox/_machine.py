@@ -63,7 +63,7 @@ def hide_private_folders(view: View, scratch: Path) -> None:
         if folder != "/" and not folder.startswith("/usr/"):
             view.leave_out(folder)
     # In a temp folder it would seem to take writes, and then lose them.
-    if view.is_hidden(home()):
+    if not view.is_visible(home()):
         view.add_empty(home())
     view.keep_links(os.path.expanduser("~"))
 

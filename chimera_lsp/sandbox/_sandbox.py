@@ -54,7 +54,9 @@ class Sandbox:
             shown = {
                 path: text
                 for path, text in unsaved.items()
-                if view.is_visible(str(path)) and not finder.hides(str(path))
+                if os.path.isfile(path)
+                and view.is_visible(str(path))
+                and not finder.hides(str(path))
             }
             for path, copy in self._copies.of(shown).items():
                 view.add_stand_in(str(path), copy)
@@ -110,7 +112,7 @@ class Sandbox:
     def _show_identity(self, view: View, workdir: Path, bounds: Bounds) -> None:
         """The user's own file may hold tokens, so git gets an extract."""
         extract, file = self._folder / "gitconfig", f"{_machine.home()}/.gitconfig"
-        if self._identity is None:
+        if self._identity is None or not extract.exists():
             self._identity = Git(bounds.workspace).identity(workdir)
             extract.write_bytes(os.fsencode(as_config(self._identity)))
         if self._identity and not view.is_visible(file):

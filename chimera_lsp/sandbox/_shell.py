@@ -82,16 +82,14 @@ class Shell:
         if order.access not in ("read", "write"):
             return await self._run(order, None)
         # A placeholder would stay for as long as a background command ran.
-        absent = {path for path in unsaved if not path.exists()}
-        unsaved = {p: t for p, t in unsaved.items() if order.timeout or p not in absent}
-        with contextlib.ExitStack() as stack:
+        folders = order.bounds.workspace if order.timeout else ()
+        with placeholders(path for path in unsaved if any(map(path.is_relative_to, folders))):
             try:
                 if self._sandbox is None:
                     self._sandbox = Sandbox(_scratch.root() / self._name, self._output_folder())
                 confinement = await in_thread(
                     self._sandbox.confine, order.access, env.workdir, order.bounds, unsaved
                 )
-                stack.enter_context(placeholders(absent.intersection(confinement.unsaved)))
             except OSError as error:
                 cause = ": ".join(map(str, filter(None, [error.filename, error.strerror])))
                 raise ToolError(f"The sandbox could not be set up. {cause}.") from None

@@ -20,7 +20,7 @@ class Copies:
         known = {}
         for path, text in texts.items():
             earlier = self._known.get(path)
-            is_same = earlier is not None and earlier[0] == text
+            is_same = earlier is not None and earlier[0] == text and earlier[1].exists()
             known[path] = earlier if earlier and is_same else (text, self._write(path, text))
         for _, copy in set(self._known.values()) - set(known.values()):
             copy.unlink(missing_ok=True)
@@ -45,11 +45,11 @@ def placeholders(paths: Iterable[Path]) -> Iterator[None]:
     """A mount needs a file to cover, so a buffer that has none gets an empty one for a moment."""
     with contextlib.ExitStack() as stack:
         for path in paths:
-            for folder in reversed(path.parents):
-                if not folder.exists():
-                    folder.mkdir()
-                    stack.callback(_remove_if_empty, folder)
-            with contextlib.suppress(FileExistsError):
+            with contextlib.suppress(OSError):
+                for folder in reversed(path.parents):
+                    if not folder.exists():
+                        folder.mkdir()
+                        stack.callback(_remove_if_empty, folder)
                 path.touch(exist_ok=False)
                 stack.callback(_remove_if_empty, path)
         yield

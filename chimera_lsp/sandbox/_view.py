@@ -30,9 +30,9 @@ class View:
         return self._mounts[self._point_of(path)].kind == "write"
 
     def is_hidden(self, path: str) -> bool:
-        mount = self._mounts[self._point_of(path)]
+        mount = self._mounts[point := self._point_of(path)]
         if mount.kind == "scratch":
-            return path not in self._mounts
+            return not os.path.lexists(mount.source + path.removeprefix(point))
         return mount.kind == "empty" or mount is self._blank
 
     def show(self, named: str, *, writable: bool = False) -> None:

@@ -23,7 +23,9 @@ _DESCRIPTION = (
     "input. Long output is cut, and kept whole in a file. To read, search or edit files, prefer "
     "the other tools."
 )
-_IN_THE_SANDBOX = " It runs in a sandbox, where /tmp and localhost are this session's own."
+_IN_THE_SANDBOX = (
+    " It runs in a sandbox, whose /tmp and localhost only this session's sandboxed commands see."
+)
 
 
 class _Bash(Arguments):

@@ -28,6 +28,7 @@ async def test_read_access_writes_only_the_sessions_temp_folder(box, project, wr
 
     assert await box.output(f"cat {name}", "read") == "old"
     assert not os.path.exists(name)
+    assert await box.advice(f"ls {tmp_path}; false") == ""
     assert "hides" not in await Box(project).advice(f"cat {name}")
     assert [(path.name, path.read_text()) for path in project.iterdir()] == [("a", "old")]
 
@@ -132,7 +133,7 @@ async def test_rules_on_paths_hold_inside_scripts(box, project, user_home, write
         "ask": ["read(keys/**)", "read(~/.pyenv/**)", "edit(*.lock)"],
     }
 
-    seen = await box.run("grep -R '' . ~ --exclude-dir=.git; git diff; git diff HEAD", "read")
+    seen = await box.run("grep -R '' . ~ --exclude-dir=.git; git diff HEAD; git grep .", "read")
     assert "c:open" in seen.output and "hush" not in seen.output
     assert await box.output("git status --porcelain") == ""
     for command in ("echo x > .env", "touch gen/b", "rm b.lock", "mv conf other", "mv keys k"):

@@ -67,7 +67,9 @@ async def test_a_command_sees_unsaved_text_and_cannot_write_behind_it(sandboxed,
     for path in (script, module):
         editor.open(path)
     editor.type(script, "echo typed\n")
-    for path, text in ((new, "fresh\n"), (project / ".env", "hush\n")):
+    # A file browser's buffer is named after a folder, and no file can be made below a file.
+    odd = dict.fromkeys([project / ".env", project, module / "notes"], "hush\n")
+    for path, text in {new: "fresh\n", **odd}.items():
         editor.open(path, "")
         editor.type(path, text)
     value = bash(f"{sys.executable} -c 'import m; print(m.v)'")
