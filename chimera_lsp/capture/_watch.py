@@ -80,14 +80,14 @@ class Watch:
         self._roots = list(dict.fromkeys(roots))
         self._label = label
         self._lock = threading.Lock()
-        self._is_over = False
+        self.is_over = False
         self._open: list[tuple[_Watched, Head | None]] = []
         self._in_buffers: list[FileChange] = []
         self._by_others: dict[Path, list[FileChange]] = {}
 
     def begin(self) -> None:
         with self._lock:
-            if self._is_over:
+            if self.is_over:
                 return
             _disk.write_listeners.append(self._hear)
             for root in self._roots:
@@ -98,7 +98,7 @@ class Watch:
     def end(self) -> Seen:
         seen = Seen()
         with self._lock:
-            self._is_over = True
+            self.is_over = True
             try:
                 for folder, head in self._open:
                     self._close(folder, head, seen)

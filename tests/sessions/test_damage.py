@@ -69,9 +69,9 @@ def without_line(part):
 
 
 DAMAGE = {
-    "newer": (lambda data: data.replace(b'"format": 1', b'"format": 2'), "newer Chimera"),
-    "newer, on one line": (lambda data: b'{"format": 2}', "newer Chimera"),
-    "continued by a newer": (lambda data: data + b'{"format": 2}\n?\n', "newer Chimera"),
+    "newer": (lambda data: data.replace(b'"format": 2', b'"format": 3'), "newer Chimera"),
+    "newer, on one line": (lambda data: b'{"format": 3}', "newer Chimera"),
+    "continued by a newer": (lambda data: data + b'{"format": 3}\n?\n', "newer Chimera"),
     "no version": (without_line(b'"format"'), "no format version"),
     "foreign": (lambda data: b"my notes", "line 1 is not a record"),
     "garbled": (lambda data: data.replace(b"\n", b"\n\xff{\n", 1), "line 2 is not a record"),

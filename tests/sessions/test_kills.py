@@ -43,7 +43,7 @@ async def begun(connect, model, project):
 def recover(connect, begun, model, project):
     """Goes on in a new server, and gives the results that the killed turn's calls have there."""
 
-    async def go_on(undone=(), prompts=("First.", "Second."), buffers=()):
+    async def go_on(undone=(), prompts=("First.", "Second."), buffers=(), first_undo=None):
         editor = await connect(AUTO)
         for path in buffers:
             editor.open(path, begun.buffers[path])
@@ -52,6 +52,8 @@ def recover(connect, begun, model, project):
         await turn(editor, model, prompt="Third.")
         assert editor.sent("chimera/toolBegin") == []
         results = model.results()[1:]
+        if first_undo:
+            assert first_undo in (await editor.execute("chimera.undo"))["message"]
         for name in (*undone, "a.txt"):
             assert await undo(editor) == ([name], [])
         assert await undo(editor) == ([], [])
@@ -111,9 +113,10 @@ async def test_on_call_2_of_3(begun, model, project, recover, stop):
     await begun.kill()
     await gone(project)
     prompts = ["First.", "Second.", *(["Again."] if stop == "cancel" else [])]
-    first, second, third = await recover(prompts=prompts)
-    assert (first, "may" in second, third.endswith(" ran.")) == ("1", True, True)
     assert (project / "log").read_text() == "1\n2\n"
+    told = "Restored log, pids." if stop == "cancel" else "stopped while a command ran"
+    first, second, third = await recover(prompts=prompts, first_undo=told)
+    assert (first, "may" in second, third.endswith(" ran.")) == ("1", True, True)
 
 
 @pytest.mark.parametrize(
@@ -121,9 +124,10 @@ async def test_on_call_2_of_3(begun, model, project, recover, stop):
     [
         (f"registry.register_hook('PreToolUse', lambda hook: {DIE})", False),
         (f"os.fsync = lambda descriptor: {DIE}", False),
+        (f"os.utime = lambda path, *more, **options: {DIE}", False),
         (f"registry.register_hook('FileChanged', lambda hook: {DIE})", True),
     ],
-    ids=["before", "halfway", "after"],
+    ids=["before", "recording", "halfway", "after"],
 )
 async def test_around_a_commit_on_disk(begun, model, home, project, recover, trap, has_landed):
     plugin = install(home, trap, "import os")

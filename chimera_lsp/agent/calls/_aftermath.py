@@ -91,6 +91,7 @@ class Aftermath:
             state.result = outputs[0].updated_output
         for path, change in own.changes.items() if file_by_file else ():
             call = file_call_for(change, run.env.label(path))
-            outputs.append(await emit_for(run, event, state, call, tool_output=own.reports[path]))
+            about = {"tool_output": own.reports[path], "part_of": state.call.name}
+            outputs.append(await emit_for(run, event, state, call, **about))
         objections = (each.reason for each in outputs if not each.continue_execution)
         state.notes += [f"A hook objects: {reason}" for reason in objections if reason]

@@ -7,7 +7,7 @@ from typing import Any
 
 from chimera_lsp._system.threads import in_thread
 from chimera_lsp._values.changes import FileChange
-from chimera_lsp._values.errors import ChimeraError
+from chimera_lsp._values.errors import ChimeraError, describe
 from chimera_lsp.agent._run import Run
 from chimera_lsp.agent.calls._approval import DeniedError, judge, title_of
 from chimera_lsp.agent.calls._guards import CallGuards
@@ -91,7 +91,8 @@ def remember(run: Run, rules: list[str]) -> None:
     try:
         run.setup.permissions.remember(rules)
     except (ChimeraError, OSError) as error:
-        run.send(Notice(f"Allowed once, as the rule could not be stored: {error}", "warning"))
+        why = describe(error)
+        run.send(Notice(f"Allowed once, as the rule could not be stored: {why}", "warning"))
     else:
         run.send(Notice(f"Always allowed in this project: {', '.join(rules)}"))
 

@@ -107,7 +107,8 @@ async def around_action(run: Run, name: str, action: Action) -> AsyncIterator[No
 
 @asynccontextmanager
 async def _watching(run: Run) -> AsyncIterator[None]:
-    if run.undo is None or current.get():
+    # A task that was started under a watch inherits it, and may outlive it.
+    if run.undo is None or ((outer := current.get()) and not outer.is_over):
         yield
         return
     watch = Watch(run.workspace, run.env.label)

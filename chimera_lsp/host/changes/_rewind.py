@@ -4,6 +4,7 @@ import copy
 from dataclasses import dataclass
 
 from chimera_lsp._system.threads import in_thread
+from chimera_lsp._values.errors import ChimeraError
 from chimera_lsp.host._host import Host
 from chimera_lsp.host.changes._report import Outcome, Reporter
 from chimera_lsp.host.changes._undo import undo_turn
@@ -41,12 +42,15 @@ async def rewind(host: Host, session: Session, turn_id: str, *, files: bool = Tr
         later = list(prompts)[list(prompts).index(turn_id) :]
         history = await session.stored.undo.history(session.project.env)
         reporter = Reporter(session, prompts, is_redo=False)
-        reporter.say(f"Went back to before {reporter.name(turn_id)}, in a new session.")
         is_untied = turn_id.startswith("stored-") and bool(history.turns.keys() - prompts.keys())
         if files:
             for each in reversed(later):
-                if turn := history.turns.get(each):
-                    await undo_turn(session, history, turn, reporter, is_named=True)
+                try:
+                    if turn := history.turns.get(each):
+                        await undo_turn(session, history, turn, reporter, is_named=True)
+                except ChimeraError as error:
+                    stop = f"The rewind stopped at {reporter.name(each)}: {error}"
+                    raise ChimeraError(f"{reporter.outcome.message} {stop}".strip()) from None
             reporter.say(*([_UNTIED] if is_untied else []))
         kept = records[: turn_ids(records).index(turn_id)]
         new = host.new_session(session.project.root)
@@ -56,6 +60,7 @@ async def rewind(host: Host, session: Session, turn_id: str, *, files: bool = Tr
                 kept.append({"type": "note", "content": _FILES_STAYED})
             changed = history.turns.keys() - set(later)
             await in_thread(_copy, session.stored, new.stored, kept, changed)
+    reporter.say(f"Went back to before {reporter.name(turn_id)}, in a new session.")
     await new.load()
     host.switch_to(new)
     return Rewound(new, prompts[turn_id], reporter.outcome)

@@ -136,6 +136,7 @@ async def test_an_edit_that_is_confirmed_late_is_recorded_when_it_shows(connect,
     assert await changes(editor) == {}
 
     editor.apply_edit(*held)
+    editor.handlers["workspace/applyEdit"] = editor.apply_edit
     await until(lambda: "has now reached the editor" in editor.notices())
     assert (await changes(editor)).keys() == {"a"}
     assert (await undo(editor), editor.buffers[a]) == ((["a"], []), LINES)

@@ -29,7 +29,7 @@ async def test_unsaved_text_is_read_searched_and_kept_but_never_saved(auto, mode
     await auto.run()
 
     read, found, edited, output = model.results()
-    assert (read, found) == ("one\nmine\n", "a.txt:2:mine")
+    assert (read, found) == ("1\tone\n2\tmine\n", "a.txt:2:mine")
     assert "unsaved" in edited
     assert output.startswith("one\n")
     assert "a.txt" in output
@@ -87,8 +87,8 @@ async def test_what_the_user_does_during_an_approval_survives(editor, model, fil
     await editor.respond(request, approved=True)
     await editor.next("chimera/turnEnd")
 
-    assert editor.buffers.get(file, file.read_text()) == "one\nmine\n"
-    assert "read it again" in model.results()[0].lower()
+    assert editor.buffers.get(file, file.read_text()) == "two\nmine\n"
+    assert "Both changes are in it" in model.results()[0]
 
 
 @pytest.mark.parametrize("change", ["opens", "closes"])
@@ -195,7 +195,7 @@ async def test_an_open_file_that_a_command_changed_is_not_stale(connect, model, 
 
     await editor.run()
 
-    assert model.results()[1] == "one\nmore\n"
+    assert model.results()[1] == "1\tone\n2\tmore\n"
     assert editor.buffers[file] == "two\nmore\n"
 
 
@@ -287,9 +287,9 @@ async def test_the_model_hears_only_of_errors_that_its_edit_brought(connect, mod
 
 async def test_editor_tools_are_offered_only_where_the_client_has_them(connect, model):
     model.default = say("Hi.")
-    for flags in [("chat",), ("chat", "navigate", "diagnostics")]:
+    for flags in [("chat",), ("chat", "navigate", "diagnostics", "rename")]:
         await (await connect(flags=flags)).run()
 
     plain, rich = ({t["function"]["name"] for t in each["tools"]} for each in model.requests)
-    assert rich - plain == {"navigate", "diagnostics"}
-    assert len(model.raw_requests[1]) < 8000
+    assert rich - plain == {"navigate", "diagnostics", "rename_symbol"}
+    assert len(model.raw_requests[1]) < 16_000
