@@ -9,7 +9,16 @@ from pathlib import Path
 import pytest
 
 from chimera_lsp.sessions._format import CHANGES, TRANSCRIPT
-from tests.sessions.support import AUTO, contents, edit, last_request, prompts_in, resume, turn, undo
+from tests.sessions.support import (
+    AUTO,
+    contents,
+    edit,
+    last_request,
+    prompts_in,
+    resume,
+    turn,
+    undo,
+)
 from tests.support.scripted_model import call
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -74,7 +83,10 @@ async def test_a_version_2_session_is_reviewed_redone_and_undone(connect, model,
     editor = await connect(AUTO)
     assert (await prompts_in(editor, "v2"))[-1] == "Edit and move."
     a, moved, _ = (await editor.execute("chimera.changes"))["changes"]
-    assert ([hunk["undone"] for hunk in a["hunks"]], moved["movedFrom"]) == ([True, False], "run.sh")
+    assert ([hunk["undone"] for hunk in a["hunks"]], moved["movedFrom"]) == (
+        [True, False],
+        "run.sh",
+    )
     await editor.execute("chimera.redo")
     assert (project / "a").read_text() == "one\n-\ntwo\n"
     await undo(editor)
