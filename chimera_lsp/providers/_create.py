@@ -18,11 +18,13 @@ from chimera_lsp.providers._managed import ManagedProvider, Stated
 from chimera_lsp.providers._vendors import BUILT_IN, PRESETS, Additions, Vendor
 from chimera_lsp.providers.base import Provider
 from chimera_lsp.providers.registry import get_provider_factory, list_providers
-from chimera_lsp.settings._layers import CONFIG_FILE, left_behind, load_user_settings
+from chimera_lsp.settings._layers import (
+    CONFIG_FILE,
+    VENDORS_OF_MODELS,
+    left_behind,
+    load_user_settings,
+)
 from chimera_lsp.settings._schema import PriceSettings, Settings
-
-_MODEL_NAMES = {"anthropic": r"claude-", "openai": r"gpt-\d|o\d"}
-"""Those that can be chosen automatically, in order."""
 
 
 @dataclass(frozen=True)
@@ -132,7 +134,7 @@ def _create(choice: _Choice, auth: AuthManager | None) -> Provider:
 
 
 def _hosted_provider(choice: _Choice, auth: AuthManager | None) -> str | None:
-    for name, pattern in _MODEL_NAMES.items():
+    for name, pattern in VENDORS_OF_MODELS.items():
         if re.match(pattern, choice.model or "") or choice.api_key_env == key_variable(name):
             return name
     if choice.api_key or choice.api_key_env:
@@ -140,10 +142,10 @@ def _hosted_provider(choice: _Choice, auth: AuthManager | None) -> str | None:
         raise ProviderError(
             f"A key is given, but not whose it is. Set provider: {', '.join(known_providers())}."
         )
-    for name in _MODEL_NAMES:
+    for name in VENDORS_OF_MODELS:
         if os.environ.get(key_variable(name) or "", "").strip():
             return name
-    return next((n for n in _MODEL_NAMES if (auth and auth.has(n)) or stored_key(n)), None)
+    return next((n for n in VENDORS_OF_MODELS if (auth and auth.has(n)) or stored_key(n)), None)
 
 
 def _key(name: str, choice: _Choice) -> str | None:
