@@ -28,10 +28,30 @@ class CommandResult:
 
 
 @dataclass(frozen=True, slots=True)
+class Query:
+    pattern: str | None
+    """None lists the files."""
+    path: Path
+    glob: str | None
+    hides: Hides
+    limit: int
+    offset: int = 0
+    context: int = 0
+    files_only: bool = False
+    include_ignored: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Found:
     lines: list[str]
-    """Paths relative to the working folder; for a search, `path:line:text`."""
-    truncated: bool
+    """A label for each file; or `label:line:text` for each match, with its lines of context."""
+    total: int
+    counted_part: bool = False
+    """Whether a file had too many matches to count, so that there are more than `total`."""
+
+    @property
+    def truncated(self) -> bool:
+        return self.total > len(self.lines)
 
 
 def hides_nothing(path: Path) -> bool:
@@ -129,11 +149,7 @@ class Backend(ABC):
     ) -> CommandResult: ...
 
     @abstractmethod
-    async def search(
-        self, pattern: str, path: Path, glob: str | None, *, hides: Hides, limit: int
-    ) -> Found: ...
+    async def find(self, query: Query) -> Found: ...
 
-    @abstractmethod
-    async def list_files(
-        self, path: Path, glob: str | None, *, hides: Hides, limit: int
-    ) -> Found: ...
+    async def list_files(self, path: Path, glob: str | None, *, hides: Hides, limit: int) -> Found:
+        return await self.find(Query(None, path, glob, hides, limit))

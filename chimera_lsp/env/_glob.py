@@ -1,6 +1,7 @@
 """The `glob` argument of a search or listing."""
 
 import re
+import unicodedata
 from pathlib import Path
 
 from chimera_lsp._values.errors import ToolError
@@ -19,7 +20,7 @@ class Glob:
     """
 
     def __init__(self, text: str, folder: Path, prefix: str) -> None:
-        text = text.strip()
+        text = unicodedata.normalize("NFC", text.strip())
         self._prefix = prefix
         self._is_empty = not text
         self._negated = text.startswith("!")
@@ -37,7 +38,7 @@ class Glob:
     def matches(self, relative: str) -> bool:
         if self._is_empty:
             return True
-        match = self._regex.fullmatch
+        match, relative = self._regex.fullmatch, unicodedata.normalize("NFC", relative)
         found = match(relative) or (self._prefix and match(self._prefix + relative))
         return bool(found) != self._negated
 

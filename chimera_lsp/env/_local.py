@@ -9,7 +9,7 @@ from chimera_lsp._values.changes import FileChange
 from chimera_lsp._values.errors import ToolError
 from chimera_lsp._values.messages import IMAGE_BYTES, Image
 from chimera_lsp.env import _disk, _search, _shell
-from chimera_lsp.env._backend import Backend, CommandResult, Found, Hides
+from chimera_lsp.env._backend import Backend, CommandResult, Found, Query
 
 _IMAGE_ENDINGS = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 
@@ -44,12 +44,5 @@ class DiskBackend(Backend):
     ) -> CommandResult:
         return await _shell.execute(command, self.workdir, timeout, on_output)
 
-    async def search(
-        self, pattern: str, path: Path, glob: str | None, *, hides: Hides, limit: int
-    ) -> Found:
-        query = _search.Query(pattern, path, glob, self.label(path), hides, limit)
-        return await _search.find(query, dict(self.unsaved_texts()))
-
-    async def list_files(self, path: Path, glob: str | None, *, hides: Hides, limit: int) -> Found:
-        query = _search.Query(None, path, glob, self.label(path), hides, limit)
-        return await _search.find(query, dict(self.unsaved_texts()))
+    async def find(self, query: Query) -> Found:
+        return await _search.find(query, self.label(query.path), dict(self.unsaved_texts()))

@@ -1,109 +1,155 @@
-"""Keeps the first results in path order, out of any number that arrive in any order."""
+"""Counts any number of results that arrive in any order, and keeps the first in path order."""
 
+import contextlib
 import heapq
+import io
 import os
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 
 from chimera_lsp._values import limits
-from chimera_lsp._values.changes import displayable
-from chimera_lsp.env._backend import Found, Hides
+from chimera_lsp._values.changes import displayable, plain
+from chimera_lsp.env._backend import Found, Query, hides_nothing
 from chimera_lsp.env._glob import Glob
 
 _LINE_CHARS = 300
 LINE_BYTES = 4 * _LINE_CHARS + 4
+_COUNTED_IN_A_FILE = 10_000
 _UNSORTED_BYTES = 4 * limits.MIB
+_FIRST_BYTES = 64 * 1024
+# ripgrep's remark on a binary file does not fit this.
+_MATCHES_OF_A_FILE = re.compile(rb"^([^\0\n]*)\0\d.*\n(?:\1\0\d.*\n)*+", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Selection:
-    """Which files under a folder count, and how they are shown."""
-
-    folder: Path
-    prefix: str
-    glob: Glob
-    hides: Hides
-    limit: int
+def text_lines(source: str | Path | int) -> Iterator[str]:
+    """A file's lines as ripgrep reads them, up to where it turns out to be binary."""
+    with contextlib.suppress(OSError), io.BufferedReader(io.FileIO(source), _FIRST_BYTES) as file:
+        start = file.peek()
+        is_wide = start.startswith((b"\xff\xfe", b"\xfe\xff"))
+        if b"\0" in start and not is_wide:
+            return
+        with io.TextIOWrapper(file, "utf-16" if is_wide else "utf-8-sig", "replace", "\n") as lines:
+            for line in lines:
+                if "\0" in line:
+                    return
+                yield line.removesuffix("\n").removesuffix("\r")
 
 
 class Results:
-    """Takes `./name NUL` for each file of a listing, or `./name NUL number:text LF` for a match."""
+    """Takes `./name NUL` for each file of a listing, or `./name NUL number:text LF` for a match.
 
-    def __init__(self, selection: Selection, *, is_listing: bool) -> None:
-        self._selection = selection
-        self._end = b"\0" if is_listing else b"\n"
-        self._records: list[bytes] = []
+    Everything here blocks.
+    """
+
+    def __init__(
+        self, query: Query, folder: Path, prefix: str, glob: Glob, unsaved: Mapping[Path, str]
+    ) -> None:
+        self._query, self._folder, self._prefix, self._glob = query, folder, prefix, glob
+        self._needed = query.offset + query.limit
+        self.most_in_a_file = 1 if query.files_only else self._needed + _COUNTED_IN_A_FILE
+        self.unsaved = {
+            b"./" + os.fsencode(path.relative_to(folder)): displayable(plain(text))
+            for path, text in unsaved.items()
+        }
+        self._counts: dict[bytes, int] = {}
+        self._kept: dict[bytes, bytes] = {}
         self._unfinished = b""
         self._unsorted_bytes = 0
-        self._too_late: bytes | None = None
-        self._stand_ins: dict[bytes, list[bytes]] = {}
+        self._last_needed: bytes | None = None
 
     def add(self, chunk: bytes) -> None:
-        """Blocks."""
-        records = (self._unfinished + chunk).split(self._end)
-        self._unfinished = records.pop()
-        if (too_late := self._too_late) is not None:
-            records = [record for record in records if record < too_late]
-        self._records += records
-        self._unsorted_bytes += len(chunk) if records else 0
-        if self._unsorted_bytes > _UNSORTED_BYTES:
-            self._prune()
+        """From the disk, where it does not count for a file that has unsaved text."""
+        is_listing = self._query.pattern is None
+        whole, end, self._unfinished = (self._unfinished + chunk).rpartition(
+            b"\0" if is_listing else b"\n"
+        )
+        if is_listing and end:
+            names = whole.split(end)
+            self.add_names([n for n in names if n not in self.unsaved] if self.unsaved else names)
+        elif end:
+            for matches in _MATCHES_OF_A_FILE.finditer(whole + end):
+                if matches[1] not in self.unsaved:
+                    self.add_matches(matches[1], matches[0])
 
-    def stand_in(self, path: Path, matches: bytes | None) -> None:
-        """Use a file's name, or the output of a search of its text, in place of the disk's."""
-        name = b"./" + os.fsencode(path.relative_to(self._selection.folder))
-        parts = (line.partition(b"\0") for line in (matches or b"").split(b"\n"))
-        renamed = [name + mark + rest for _, mark, rest in parts if mark]
-        self._stand_ins[name] = [name] if matches is None else renamed
+    def add_names(self, names: list[bytes]) -> None:
+        if self._query.glob or self._query.hides is not hides_nothing:
+            names = list(filter(self._is_wanted, names))
+        self._counts.update(dict.fromkeys(names, 1))
 
-    def _prune(self) -> None:
-        """Drop what can no longer be among the first."""
-        self._records, self._unsorted_bytes = self._first(self._from_disk()), 0
-        if len(self._records) > self._selection.limit:
-            self._too_late = _name_in(self._records[-1])
+    def add_matches(self, name: bytes, records: bytes) -> None:
+        if name not in self._counts and not self._is_wanted(name):
+            return
+        count = self._counts.get(name, 0) + records.count(b"\n")
+        self._counts[name] = min(count, self.most_in_a_file)
+        if self._last_needed is None or name <= self._last_needed:
+            self._kept[name] = self._kept.get(name, b"") + records
+            self._unsorted_bytes += len(records)
+            if self._unsorted_bytes > _UNSORTED_BYTES:
+                self._prune()
 
     def found(self) -> Found:
-        """Blocks."""
-        unsaved = [record for records in self._stand_ins.values() for record in records]
-        first, limit = self._first(self._from_disk() + unsaved), self._selection.limit
-        return Found([self._show(record) for record in first[:limit]], len(first) > limit)
+        query, counts = self._query, self._counts
+        total = sum(counts.values())
+        if query.pattern is None or query.files_only:
+            names = heapq.nsmallest(self._needed, counts)[query.offset :]
+            return Found(list(map(self._label, names)), total)
+        lines, position = [], 0
+        for name in heapq.nsmallest(self._needed, self._kept):
+            first, end = max(query.offset - position, 0), min(self._needed - position, counts[name])
+            if first < end:
+                lines += self._show(name, self._kept[name].split(b"\n", end)[first:end])
+            position += counts[name]
+        return Found(lines, total, self.most_in_a_file in counts.values())
 
-    def _from_disk(self) -> list[bytes]:
-        if not self._stand_ins:
-            return self._records
-        return [record for record in self._records if _name_in(record) not in self._stand_ins]
+    def _prune(self) -> None:
+        """Drop the text of what can no longer be among the first."""
+        kept, count = {}, 0
+        for name in sorted(self._kept):
+            kept[name] = self._kept[name]
+            if (count := count + self._counts[name]) >= self._needed:
+                self._last_needed = name
+                break
+        self._kept, self._unsorted_bytes = kept, 0
 
-    def _first(self, records: list[bytes]) -> list[bytes]:
-        # A heap, because sorting them all would take a good part of the time that finding did.
-        heapq.heapify(records)
-        first: list[bytes] = []
-        while records and len(first) <= self._selection.limit:
-            of_file = [heapq.heappop(records)]
-            name, mark, _ = of_file[0].partition(b"\0")
-            if self._end == b"\n":
-                if not mark:
-                    continue  # ripgrep's remark on a binary file
-                while records and records[0].startswith(name + mark):
-                    of_file.append(heapq.heappop(records))
-                of_file.sort(key=lambda record: int(record[len(name) + 1 :].partition(b":")[0]))
-            if self._is_wanted(os.fsdecode(name[2:])):
-                first += of_file
-        return first
+    def _is_wanted(self, name: bytes) -> bool:
+        relative, hides = os.fsdecode(name[2:]), self._query.hides
+        if not self._glob.matches(relative):
+            return False
+        return hides is hides_nothing or not hides(self._folder / relative)
 
-    def _is_wanted(self, relative: str) -> bool:
-        selection = self._selection
-        is_asked_for = "\n" not in relative and selection.glob.matches(relative)
-        return is_asked_for and not selection.hides(selection.folder / relative)
+    def _label(self, name: bytes) -> str:
+        return displayable(self._prefix + os.fsdecode(name[2:]))
 
-    def _show(self, record: bytes) -> str:
-        name, _, match = record.partition(b"\0")
-        label = displayable(self._selection.prefix + os.fsdecode(name[2:]))
-        if not match:
-            return label
-        number, _, text = match.removesuffix(b"\r").decode(errors="replace").partition(":")
-        clipped = text if len(text) <= _LINE_CHARS else text[:_LINE_CHARS] + " [...]"
-        return f"{label}:{number}:{clipped}"
+    def _show(self, name: bytes, records: list[bytes]) -> list[str]:
+        """An entry for each match. A line of context goes with the first match near it."""
+        label, reach = self._label(name), self._query.context
+        parts = (record[len(name) + 1 :].removesuffix(b"\r").partition(b":") for record in records)
+        matches = {int(number): text.decode(errors="replace") for number, _, text in parts}
+        around = self._lines_around(name, list(matches), reach) if reach else {}
+        entries = []
+        for number, text in matches.items():
+            rows = []
+            for each in range(number - reach, number + reach + 1):
+                if each == number:
+                    rows.append(f"{label}:{number}:{_clipped(text)}")
+                elif each in matches and each > number:
+                    break
+                elif each in around:
+                    rows.append(f"{label}-{each}-{_clipped(around.pop(each))}")
+            entries.append("\n".join(rows))
+        return entries
+
+    def _lines_around(self, name: bytes, numbers: list[int], reach: int) -> dict[int, str]:
+        wanted = {n + step for n in numbers for step in range(-reach, reach + 1)} - set(numbers)
+        if name in self.unsaved:
+            lines = iter(self.unsaved[name].removesuffix("\n").split("\n"))
+        else:
+            lines = text_lines(self._folder / os.fsdecode(name))
+        numbered = enumerate(islice(lines, numbers[-1] + reach), 1)
+        return {number: line for number, line in numbered if number in wanted}
 
 
-def _name_in(record: bytes) -> bytes:
-    return record.partition(b"\0")[0]
+def _clipped(text: str) -> str:
+    return text if len(text) <= _LINE_CHARS else text[:_LINE_CHARS] + " [...]"

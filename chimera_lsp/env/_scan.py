@@ -1,20 +1,22 @@
-"""Stands in for ripgrep, as a process of its own: a runaway regex can only be killed."""
+"""Stands in for ripgrep, as a process of its own: a runaway regex can only be killed.
 
-import codecs
-import contextlib
-import io
+An old ripgrep, which cannot be trusted to pick the files, still searches them.
+"""
+
 import itertools
 import json
 import os
 import re
+import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from chimera_lsp.env._results import LINE_BYTES
+from chimera_lsp.env._results import LINE_BYTES, text_lines
 from chimera_lsp.env._walk import walk
 
-_FIRST_BYTES = 64 * 1024
+# Even with long names, these fit on the shortest command line that a system allows.
+_BATCH_FILES = 1000
 _POSIX_CLASSES = {
     "[:alnum:]": "0-9A-Za-z",
     "[:alpha:]": "A-Za-z",
@@ -38,35 +40,40 @@ def _compile(pattern: str) -> re.Pattern[str]:
         sys.exit(2)
 
 
-def _matches(regex: re.Pattern[str], file: io.BufferedReader) -> Iterator[bytes]:
-    start = file.peek()
-    is_wide = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if b"\0" in start and not is_wide:
-        return
-    lines = io.TextIOWrapper(file, "utf-16" if is_wide else "utf-8-sig", "replace", "\n")
-    for number, line in enumerate(lines, 1):
-        if "\0" in line:
-            return
-        line = line.removesuffix("\n").removesuffix("\r")
+def _matches(regex: re.Pattern[str], source: str | int) -> Iterator[bytes]:
+    for number, line in enumerate(text_lines(source), 1):
         if regex.search(line):
             yield f"{number}:{line[:LINE_BYTES]}\n".encode()
 
 
-def _main(pattern: str | None, folder: str, target: str, most: int) -> None:
-    regex = None if pattern is None else _compile(pattern)
+def _hand_over(names: Iterator[bytes], ripgrep: list[str], folder: str) -> int:
+    failure = 0
+    while batch := list(itertools.islice(names, _BATCH_FILES)):
+        code = subprocess.run([*ripgrep, *batch], cwd=folder, check=False).returncode
+        failure = code if code not in (0, 1) else failure
+    return failure
+
+
+def _main(
+    pattern: str | None, folder: str, target: str, most: int, everything: bool, ripgrep: list[str]
+) -> int:
     base = len(folder.rstrip("/")) + 1
-    paths = walk(Path(folder)) if target == "./" else [os.path.join(folder, target[2:])]
+    is_folder = target == "./"
+    paths = walk(Path(folder), everything) if is_folder else [os.path.join(folder, target[2:])]
+    names = (b"./" + os.fsencode(path[base:]) for path in paths)
+    if pattern is not None and ripgrep:
+        return _hand_over(names, ripgrep, folder)
+    regex = None if pattern is None else _compile(pattern)
     with open(1, "wb", closefd=False) as output:
-        for path in paths:
-            name = b"./" + os.fsencode(path[base:])
+        for name in names:
             if regex is None:
                 output.write(name + b"\0")
                 continue
-            source = 0 if target == "-" else path
-            with contextlib.suppress(OSError), io.FileIO(source) as file:
-                matches = _matches(regex, io.BufferedReader(file, _FIRST_BYTES))
-                output.writelines(name + b"\0" + m for m in itertools.islice(matches, most))
+            source = 0 if target == "-" else os.path.join(folder, os.fsdecode(name))
+            matches = itertools.islice(_matches(regex, source), most)
+            output.writelines(name + b"\0" + match for match in matches)
+    return 0
 
 
 if __name__ == "__main__":
-    _main(*json.loads(sys.argv[1]))
+    sys.exit(_main(*json.loads(sys.argv[1])))

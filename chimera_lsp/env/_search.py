@@ -3,10 +3,11 @@
 import json
 import os
 import re
-import shutil
 import sys
+from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import IO
 
@@ -16,95 +17,122 @@ from chimera_lsp._system import secrets
 from chimera_lsp._system.processes import supervised
 from chimera_lsp._system.threads import in_thread
 from chimera_lsp._values import limits
-from chimera_lsp._values.changes import displayable, plain
 from chimera_lsp._values.errors import ToolError
-from chimera_lsp.env._backend import Found, Hides
+from chimera_lsp.env._backend import Found, Query
 from chimera_lsp.env._glob import Glob
-from chimera_lsp.env._results import LINE_BYTES, Results, Selection
-from chimera_lsp.env._walk import is_listed, repository_of
+from chimera_lsp.env._results import Results
+from chimera_lsp.env._ripgrep import Ripgrep, find_ripgrep
+from chimera_lsp.env._walk import is_listed
 
 _STDIN = "-"
 _FAILED = 2
 _ERROR_BYTES = 1000
 _CHUNK_BYTES = 64 * 1024
-# Printing and sorting the names keeps one core busy. ripgrep itself stops at 12 threads.
-_LISTING_THREADS = min(max((os.cpu_count() or 1) - 1, 1), 12)
 
 
-@dataclass(frozen=True)
-class Query:
-    pattern: str | None
-    """None lists the files."""
-    path: Path
-    glob: str | None
-    label: str
-    hides: Hides
-    limit: int
-
-
-async def find(query: Query, unsaved: Mapping[Path, str]) -> Found:
+async def find(query: Query, label: str, unsaved: Mapping[Path, str]) -> Found:
+    """`label` is how the query's path is shown."""
     with anyio.move_on_after(limits.SEARCH_SECONDS):
-        return await _find(query, unsaved)
+        return await _find(query, label, unsaved)
     raise ToolError(f"Stopped after {limits.SEARCH_SECONDS} s. Narrow the path, glob or pattern.")
 
 
-async def _find(query: Query, unsaved: Mapping[Path, str]) -> Found:
+async def _find(query: Query, label: str, unsaved: Mapping[Path, str]) -> Found:
     nearby = [path for path in unsaved if path.is_relative_to(query.path)]
-    _check(query, is_unsaved=bool(nearby))
+    _check(query, label, is_unsaved=bool(nearby))
     if os.path.isdir(query.path) or (nearby and query.path not in unsaved):
-        folder, name, label = query.path, "", query.label
+        folder, name = query.path, ""
     else:
-        folder, name, label = query.path.parent, query.path.name, os.path.dirname(query.label)
+        folder, name, label = query.path.parent, query.path.name, os.path.dirname(label)
     prefix = "" if label in ("", ".") else label.rstrip("/") + "/"
     glob = Glob(query.glob or "", folder, prefix)
-    selection = Selection(folder, prefix, glob, query.hides, query.limit)
-    results = Results(selection, is_listing=query.pattern is None)
 
-    if nearby:
-        for path in await in_thread(lambda: [p for p in nearby if is_listed(p, query.path)]):
-            results.stand_in(path, await _matches_in(unsaved[path], query, glob))
+    def prepare() -> tuple[Results, Ripgrep | None]:
+        listed = (path for path in nearby if query.include_ignored or is_listed(path, query.path))
+        texts = {path: unsaved[path] for path in listed}
+        return Results(query, folder, prefix, glob, texts), find_ripgrep()
+
+    results, ripgrep = await in_thread(prepare)
+    scanner = _Scanner(query, glob, ripgrep)
+    if query.pattern is None:
+        results.add_names(list(results.unsaved))
+    elif results.unsaved:
+        await _search_unsaved(scanner, results)
     if query.path not in unsaved and os.path.exists(query.path):
-        await _scan(query, folder, f"./{name}", glob, results.add)
+        await scanner.scan(folder, f"./{name}", results.most_in_a_file, results.add)
     return await in_thread(results.found)
 
 
-async def _matches_in(text: str, query: Query, glob: Glob) -> bytes | None:
-    if query.pattern is None:
-        return None
-    output = bytearray()
-    await _scan(query, Path("/"), _STDIN, glob, output.extend, displayable(plain(text)).encode())
-    return bytes(output)
+async def _search_unsaved(scanner: "_Scanner", results: Results) -> None:
+    """As one text, so that one process does for any number of buffers."""
+    texts = {
+        name: text.replace("\0", "\ufffd").removesuffix("\n") + "\n"
+        for name, text in results.unsaved.items()
+        if text
+    }
+    names, output = list(texts), bytearray()
+    starts = [0, *accumulate(text.count("\n") for text in texts.values())]
+    joined = "".join(texts.values()).encode()
+    await scanner.scan(Path("/"), _STDIN, starts[-1] + 1, output.extend, joined)
+
+    def share_out() -> None:
+        records: dict[bytes, list[bytes]] = {}
+        for match in re.finditer(rb"\0(\d+)(:.*\n)", output):
+            index = bisect_left(starts, number := int(match[1])) - 1
+            record = b"%s\0%d%s" % (names[index], number - starts[index], match[2])
+            records.setdefault(names[index], []).append(record)
+        for name, of_file in records.items():
+            results.add_matches(name, b"".join(of_file))
+
+    await in_thread(share_out)
 
 
-def _check(query: Query, *, is_unsaved: bool) -> None:
-    if ".git" in Path(query.label).parts:
+def _check(query: Query, label: str, *, is_unsaved: bool) -> None:
+    if ".git" in Path(label).parts:
         raise ToolError(".git is never searched or listed. Use git commands in bash instead.")
     if query.pattern is not None and re.search(r"[\0\n]|(?<!\\)(\\\\)*\\n", query.pattern):
         raise ToolError("A pattern matches within one line. Search for one of the lines instead.")
     if is_unsaved or os.path.isdir(query.path):
         return
     if not os.path.exists(query.path):
-        raise ToolError(f"{query.label} does not exist. Use list_files to see what does.")
+        raise ToolError(f"{label} does not exist. Use list_files to see what does.")
     if not os.path.isfile(query.path):
-        raise ToolError(f"{query.label} is a pipe, socket or device, not a file or folder.")
+        raise ToolError(f"{label} is a pipe, socket or device, not a file or folder.")
 
 
-async def _scan(
-    query: Query,
-    folder: Path,
-    target: str,
-    glob: Glob,
-    collect: Callable[[bytes], None],
-    text: bytes | None = None,
-) -> None:
-    env = secrets.child_environment()
-    if rg := shutil.which("rg"):
-        argv, cwd = [os.path.abspath(rg), *_rg_arguments(query, folder, glob), "--", target], folder
-    else:
-        # Started elsewhere, so that nothing in the searched folder can be imported.
-        request = json.dumps([query.pattern, str(folder), target, query.limit + 1])
-        argv, cwd = [sys.executable, "-P", "-m", "chimera_lsp.env._scan", request], Path("/")
+@dataclass(frozen=True)
+class _Scanner:
+    query: Query
+    glob: Glob
+    ripgrep: Ripgrep | None
+
+    async def scan(
+        self,
+        folder: Path,
+        target: str,
+        most: int,
+        collect: Callable[[bytes], None],
+        text: bytes | None = None,
+    ) -> None:
+        query, ripgrep, env = self.query, self.ripgrep, secrets.child_environment()
+        command = ripgrep.command(query, folder, self.glob, most) if ripgrep else []
+        needs_rules = target == "./" and not query.include_ignored
+        if ripgrep and (ripgrep.reads_gitignore_rightly or not needs_rules):
+            return await _run([*command, target], folder, env, collect, text)
+        request = [query.pattern, str(folder), target, most, query.include_ignored, command]
+        argv = [sys.executable, "-P", "-m", "chimera_lsp.env._scan", json.dumps(request)]
         env["PYTHONPATH"] = os.pathsep.join(os.path.abspath(entry) for entry in sys.path)
+        # Started elsewhere, so that nothing in the searched folder can be imported.
+        return await _run(argv, Path("/"), env, collect, text)
+
+
+async def _run(
+    argv: list[str],
+    cwd: Path,
+    env: Mapping[str, str],
+    collect: Callable[[bytes], None],
+    text: bytes | None,
+) -> None:
     errors = b""
 
     async def read_errors() -> None:
@@ -122,7 +150,7 @@ async def _scan(
             await in_thread(_read_all, process.stdout.detach(), collect)
             exit_code = await process.wait()
     except (OSError, ValueError) as error:
-        raise ToolError(f"Cannot search {query.label}: {error}.") from None
+        raise ToolError(f"The search could not start: {error}.") from None
     # A file that cannot be read also gives this code, but no message.
     if exit_code > _FAILED or (exit_code == _FAILED and errors):
         raise _failure(exit_code, errors.decode(errors="replace").strip())
@@ -142,21 +170,3 @@ def _failure(exit_code: int, message: str) -> ToolError:
         f"The pattern is not a valid regular expression: {cause[1] if cause else message}. "
         r"To match ( ) [ ] { } . * + ? | ^ $ or \ itself, put a backslash before it."
     )
-
-
-def _rg_arguments(query: Query, folder: Path, glob: Glob) -> list[str]:
-    arguments = ["--no-config", "--no-messages", "--no-ignore-messages", "--color=never"]
-    arguments += ["--hidden", "--no-ignore-dot", "--no-ignore-global", "--glob=!.git", "--null"]
-    # Inside a repository this flag would let a .gitignore from above its root apply.
-    if repository_of(folder) is None:
-        arguments.append("--no-require-git")
-    # A type, because --glob would bring ignored files back.
-    if glob.names:
-        arguments += [*(f"--type-add=wanted:{name}" for name in glob.names), "--type=wanted"]
-    if query.pattern is None:
-        return [*arguments, "--files", f"--threads={_LISTING_THREADS}"]
-    # A line break in a name would read as the end of a match.
-    arguments += ["--glob=!*\n*", "--with-filename", "--line-number", "--no-heading"]
-    arguments += ["--crlf", "--encoding=utf-8", "--engine=auto", f"--max-count={query.limit + 1}"]
-    arguments += [f"--max-columns={LINE_BYTES}", "--max-columns-preview"]
-    return [*arguments, "--regexp", query.pattern]

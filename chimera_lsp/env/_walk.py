@@ -20,13 +20,13 @@ def repository_of(folder: Path) -> Path | None:
     return next((f for f in (folder, *folder.parents) if os.path.exists(f / ".git")), None)
 
 
-def walk(folder: Path) -> Iterator[str]:
+def walk(folder: Path, ignored_too: bool = False) -> Iterator[str]:
     """The paths of the files under a folder. Links are not followed."""
     in_repository = repository_of(folder) is not None
     pending = [(str(folder), inherited_rules(folder))]
     while pending:
         current, inherited = pending.pop()
-        rules = with_rules_of(current, inherited, in_repository)
+        rules = [] if ignored_too else with_rules_of(current, inherited, in_repository)
         with contextlib.suppress(OSError), os.scandir(current) as entries:
             for entry in entries:
                 is_folder = entry.is_dir(follow_symlinks=False)

@@ -6,7 +6,10 @@ import pytest
 
 from chimera_lsp._values import limits
 from chimera_lsp._values.errors import ToolError
+from chimera_lsp.env import _search
+from chimera_lsp.env._backend import Query
 from chimera_lsp.env._local import DiskBackend
+from chimera_lsp.env._ripgrep import search_problem
 from tests.support.programs import require
 
 
@@ -18,8 +21,8 @@ class Editing(DiskBackend):
     def unsaved_texts(self):
         return {self.workdir / name: text for name, text in self.buffers.items()}
 
-    async def grep(self, pattern, path=".", glob=None, hides=lambda path: False, limit=100):
-        self.found = await self.search(pattern, self.resolve(path), glob, hides=hides, limit=limit)
+    async def grep(self, pattern, path=".", glob=None, hides=lambda path: False, limit=100, **more):
+        self.found = await self.find(Query(pattern, self.resolve(path), glob, hides, limit, **more))
         return self.found.lines
 
     async def list(self, path=".", glob=None, hides=lambda path: False, limit=100):
@@ -27,10 +30,23 @@ class Editing(DiskBackend):
         return self.found.lines
 
 
-@pytest.fixture(params=["rg", "python"])
+def put_old_ripgrep_on_path(folder, monkeypatch, version="13.0.0"):
+    """The real one under an old number, and like an old one no good at reading .gitignore."""
+    script = f"""#!/bin/sh
+        case "$*" in *--version) echo ripgrep {version}; exit;; esac
+        exec '{require("rg", "ripgrep")}' --no-ignore "$@"
+    """
+    write(folder, {"rg": script})
+    (folder / "rg").chmod(0o755)
+    monkeypatch.setenv("PATH", str(folder))
+
+
+@pytest.fixture(params=["rg", "old rg", "python"])
 def env(request, project, monkeypatch):
     if request.param == "rg":
         require("rg", "ripgrep")
+    elif request.param == "old rg":
+        put_old_ripgrep_on_path(project.parent / "bin", monkeypatch)
     else:
         monkeypatch.setenv("PATH", str(project / "no programs"))
     return Editing(project)
@@ -122,7 +138,7 @@ async def test_the_first_results_in_order_come_out_of_many(env, project, monkeyp
     write(project, {f"{n:03}": "hit\n" * 40 for n in range(400)})
     lines = await env.grep("hit", limit=50, hides=lambda path: path == project / "000")
     assert lines == [f"{n:03}:{line}:hit" for n in (1, 2) for line in range(1, 41)][:50]
-    assert env.found.truncated
+    assert env.found.total == 399 * 40
     assert len(await env.list(limit=400)) == 400
     assert not env.found.truncated
 
@@ -141,6 +157,39 @@ async def test_unsaved_texts_stand_in(env, project):
     assert await env.grep("hit", "new/d") == ["new/d:1:hit"]
     assert await env.list("new") == ["new/d"]
     assert await env.list(glob="?") == ["a", "b", "c", "new/d"]
+
+
+async def test_any_number_of_unsaved_texts_take_one_process(env, monkeypatch):
+    started, supervised = [], _search.supervised
+    monkeypatch.setattr(
+        _search, "supervised", lambda *a, **k: started.append(a) or supervised(*a, **k)
+    )
+    env.buffers = {f"{n:02}": "x\0\n" * n + "hit" + "\n" * (n % 2) for n in range(30)}
+    assert await env.grep("^hit$") == [f"{n:02}:{n + 1}:hit" for n in range(30)]
+    assert len(started) == 2
+
+
+async def test_context_pages_names_and_ignored_files(env, project):
+    text = "1\nhit\n3\nhit\n5\n6\n7\nhit\n"
+    write(
+        project, {"a": text.replace("\n", "\r\n"), ".gitignore": "c", "c": "hit", ".git/x": "hit"}
+    )
+    env.buffers = {"b": text}
+    rows = ["@-1-1\n@:2:hit\n@-3-3", "@:4:hit\n@-5-5", "@-7-7\n@:8:hit"]
+    assert await env.grep("hit", context=1) == [r.replace("@", name) for name in "ab" for r in rows]
+    assert await env.grep("hit", offset=2, limit=2) == ["a:8:hit", "b:2:hit"]
+    assert env.found.total == 6
+    assert await env.grep("hit", files_only=True, include_ignored=True) == ["a", "b", "c"]
+    assert env.found.total == 3
+
+
+@pytest.mark.parametrize(
+    ("version", "told"),
+    [("11.0.2", "Python searches"), ("14.1.1", "ripgrep 14"), ("15.0.0", "None")],
+)
+def test_doctor_learns_what_is_done_about_an_old_ripgrep(project, monkeypatch, version, told):
+    put_old_ripgrep_on_path(project, monkeypatch, version)
+    assert told in str(search_problem())
 
 
 @pytest.mark.parametrize("pattern", [r"(?<=foo\()x", "(?i)FOO", "[[:alpha:]]+[(]", r"\bx\b", "--x"])

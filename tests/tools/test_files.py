@@ -186,5 +186,5 @@ def test_search_and_listing_skip_ignored_files_and_say_when_they_are_cut(agent, 
         calls(call("search", pattern="needle"), call("search", pattern="hay"), call("list_files"))
     )
     assert needle == "a.py:1:needle"
-    assert "Only 200 matches are shown" in hay
+    assert "[Matches 1-200 of 300. Narrow it with path or glob, or go on with offset=200.]" in hay
     assert listing == ".gitignore\na.py"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from chimera_lsp.agent._run import Run
+from chimera_lsp.env._backend import Query
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.permissions._policy import Operation
 
@@ -49,9 +50,7 @@ async def uses(names: Iterable[str], run: Run) -> list[tuple[str, str]]:
 
 
 async def _matches(pattern: str, run: Run) -> list[tuple[str, str]]:
-    found = await run.env.search(
-        pattern, run.env.workdir, None, hides=run.hider(), limit=_MOST_MATCHES
-    )
+    found = await run.env.find(Query(pattern, run.env.workdir, None, run.hider(), _MOST_MATCHES))
     matches = (re.match(r"(.+?):\d+:(.*)", line) for line in found.lines)
     return [(match[1], match[2]) for match in matches if match and not is_dotted(match[1])]
 
