@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from chimera_lsp._system.secrets import redact
 from chimera_lsp._values.changes import displayable
 from chimera_lsp._values.messages import Image, Message, Response, ToolCall
+from chimera_lsp.agent._old_results import without_bulk
 from chimera_lsp.agent._seen import SeenFiles
 from chimera_lsp.sessions._format import Record
 from chimera_lsp.tools._context import Worktree
@@ -34,6 +35,13 @@ def size_in_chars(message: Message) -> int:
     images = int(len(message.images) * _TOKENS_PER_IMAGE * CHARS_PER_TOKEN)
     framing = _CHARS_PER_MESSAGE * (1 + len(message.tool_calls))
     return len(message.content) + arguments + images + framing
+
+
+class _TurnStart(NamedTuple):
+    id: str | None
+    messages: int
+    requests: int
+    planning: bool
 
 
 class Conversation:
@@ -63,6 +71,8 @@ class Conversation:
         self._untold_rules: dict[str, str] = {}
         self._open_calls: dict[str, ToolCall] = {}
         self._held_images: dict[str, list[Image]] = {}
+        self._turn = _TurnStart(None, 0, 0, False)
+        self._dropped = 0
         self._counted_tokens = 0
         self._uncounted_chars = 0
 
@@ -113,13 +123,15 @@ class Conversation:
             for call in reply.tool_calls
         ]
         counted = reply.usage.get("input_tokens", 0)
-        record = {
+        record: Record = {
             "type": "assistant",
             "content": reply.content,
             "calls": calls,
             "provider_state": reply.provider_state,
             "tokens": counted and counted + reply.usage.get("output_tokens", 0),
         }
+        if self._dropped:
+            record["dropped"] = self._dropped
         self._add(record, *self.seen.take_coming())
 
     def hold_image(self, call_id: str, image: Image) -> None:
@@ -149,6 +161,18 @@ class Conversation:
     def compact(self, summary: str, keep: int) -> None:
         """Replace all but the last `keep` messages."""
         self._add({"type": "compaction", "content": summary, "keep": keep})
+
+    def drop_old_results(self, count: int) -> None:
+        """Cut the bulky ones among the first `count` messages. The next reply records it."""
+        self._dropped = count
+        lighter = without_bulk(self.messages, count, self.nested_rules.values())
+        freed = sum(map(size_in_chars, self.messages)) - sum(map(size_in_chars, lighter))
+        self.messages = lighter
+        self._uncounted_chars -= freed
+        self.seen.forget_texts()
+
+    def drop_refused_turn(self) -> None:
+        self._add({"type": "refused"})
 
     def add_cost(self, cost: float | None) -> None:
         if cost or (cost is None and self.price_known):
@@ -197,7 +221,7 @@ class Conversation:
         kind = record["type"]
         if kind == "tool" and record["id"] not in self._open_calls:
             raise ValueError(f"the result {record['id']!r} has no call")
-        if kind in ("user", "note", "assistant", "compaction") and self._open_calls:
+        if kind in ("user", "note", "assistant", "compaction", "refused") and self._open_calls:
             raise ValueError(f"the call {next(iter(self._open_calls))!r} has no result")
         if kind == "compaction" and (keep := record["keep"]):
             is_in_range = 0 < keep <= len(self.messages)
@@ -207,12 +231,18 @@ class Conversation:
     def _apply(self, record: Record) -> None:
         match record["type"]:
             case "user":
+                if not record.get("turn") or record["turn"] != self._turn.id:
+                    before = len(self.messages), len(self.requests), self.planning
+                    self._turn = _TurnStart(record.get("turn"), *before)
                 self.requests.append(record.get("expansion") or record["typed"])
                 self.planning = record["planning"]
                 self._append(Message("user", record["content"], images=_images(record)))
             case "note":
                 self._append(Message("user", record["content"]))
             case "assistant":
+                if record.get("dropped") and not self._dropped:
+                    self.drop_old_results(record["dropped"])
+                self._dropped = 0
                 calls = tuple(
                     ToolCall(call["id"], call["name"], call["arguments"], call.get("error"))
                     for call in record["calls"]
@@ -230,6 +260,8 @@ class Conversation:
                 )
             case "compaction":
                 self._apply_compaction(record["content"], record["keep"])
+            case "refused":
+                self._apply_refusal()
             case "cost":
                 self.cost += record.get("dollars") or 0.0
                 self.price_known &= record.get("dollars") is not None
@@ -247,14 +279,28 @@ class Conversation:
 
     def _apply_compaction(self, summary: str, keep: int) -> None:
         kept = self.messages[len(self.messages) - keep :]
-        self.messages, self._counted_tokens, self._uncounted_chars = [], 0, 0
-        for message in (Message("user", summary), *kept):
-            self._append(message.unbound())
-        self.seen.forget_texts()
+        start = 1 + max(self._turn.messages - (len(self.messages) - keep), 0)
+        self._turn = self._turn._replace(messages=start)
+        self._begin_with([Message("user", summary), *(message.unbound() for message in kept)])
         if not keep:
             self.seen.drop_coming()
-        # Rules that found no room are given again when their folder is next touched.
-        self.nested_rules = {p: text for p, text in self.nested_rules.items() if text in summary}
+
+    def _apply_refusal(self) -> None:
+        del self.requests[self._turn.requests :]
+        self.planning = self._turn.planning
+        self._begin_with(self.messages[: self._turn.messages])
+        self.seen.drop_coming()
+
+    def _begin_with(self, messages: list[Message]) -> None:
+        self.messages, self._counted_tokens, self._dropped = messages, 0, 0
+        self._uncounted_chars = sum(map(size_in_chars, messages))
+        self.seen.forget_texts()
+        # Rules that are no longer there are given again when their folder is next touched.
+        self.nested_rules = {
+            path: text
+            for path, text in self.nested_rules.items()
+            if any(text in message.content for message in messages)
+        }
 
     def _append(self, message: Message) -> None:
         self.messages.append(message)

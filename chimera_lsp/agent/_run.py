@@ -173,7 +173,7 @@ class Run:
         return Bounds(self.setup.settings, self.setup.permissions, self.workspace)
 
     def hider(self) -> Hides:
-        if self.setup.permissions is None:
+        if self.setup.permissions is None or not self.setup.permissions.hides_files:
             return hides_nothing
         return self.setup.permissions.hider(self.env.workdir, self.workspace)
 

@@ -1,17 +1,20 @@
 """One step: a model call and the tool calls that it asks for."""
 
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from chimera_lsp._values.errors import ChimeraError, ContextOverflowError, ProviderError, describe
-from chimera_lsp._values.messages import Message, Response
-from chimera_lsp.agent._compaction import FULL, compact
+from chimera_lsp._values.messages import Message, Response, ToolCall
+from chimera_lsp.agent._compaction import FULL, compact, drop_old_results
 from chimera_lsp.agent._conversation import Conversation
 from chimera_lsp.agent._run import Run
 from chimera_lsp.agent.calls._pipeline import CallState, Pipeline
+from chimera_lsp.agent.hints._missed_calls import MissedCalls
 from chimera_lsp.agent.prompt._system import system_prompt
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.providers._ask import ask
 from chimera_lsp.providers.base import StreamListener
+from chimera_lsp.tools._nested_json import decoded
 from chimera_lsp.wire.types import (
     Notice,
     ReplyReset,
@@ -52,8 +55,9 @@ class _Relay(StreamListener):
 
 
 class Stepper:
-    def __init__(self, run: Run, pipeline: Pipeline) -> None:
+    def __init__(self, run: Run, pipeline: Pipeline, missed: MissedCalls) -> None:
         self._run = run
+        self._missed = missed
         self._pipeline = pipeline
         self._system = Message("system")
         self._may_compact_early = True
@@ -70,7 +74,7 @@ class Stepper:
         try:
             try:
                 reply = await self._call_model()
-                states = [CallState(call, call.arguments) for call in reply.tool_calls]
+                states = [CallState(call, self._arguments_of(call)) for call in reply.tool_calls]
                 self.tool_calls += len(states)
             finally:
                 run.send(self._status(reply))
@@ -80,6 +84,12 @@ class Stepper:
             last = states[-1] if states else None
             about = (last.call.name, last.arguments, last.result) if last else ()
             run.send(StepEnd(self.steps, *about))
+
+    def _arguments_of(self, call: ToolCall) -> dict[str, Any]:
+        """Mended before the hooks, which must see what will run."""
+        if (tool := self._run.setup.tools.get(call.name)) is None:
+            return call.arguments
+        return dict(decoded(call.arguments, tool.parameters, tool.parameters))
 
     async def _call_model(self) -> Response:
         run, conversation = self._run, self._run.conversation
@@ -91,7 +101,7 @@ class Stepper:
             conversation.add_note(hooks.additional_context)
         relay = _Relay(run)
         try:
-            reply = await self._stream(relay)
+            reply = self._missed.understood(await self._stream(relay))
         except BaseException as error:
             # The user has read this much, so the model should know that it said it.
             if said := "".join(relay.text).strip():
@@ -106,8 +116,23 @@ class Stepper:
         except BaseException:
             self._keep(Response(reply.content))
             raise
+        if reply.stop_reason == "refusal":
+            raise self._refused(reply)
         self._keep(reply)
         return reply
+
+    def _refused(self, reply: Response) -> ChimeraError:
+        """Some models go on refusing for as long as the refused turn is in the history."""
+        run = self._run
+        self.output = reply.content or self.output
+        run.conversation.drop_refused_turn()
+        if names := ", ".join(map(run.env.label, run.tally.changed_files)):
+            run.conversation.add_note(f"[A turn that is left out here changed {names}.]")
+        after = (
+            None if run.parent else "The turn was taken out of the conversation, so you can go on."
+        )
+        parts = ["The model refused this request.", reply.explanation, after]
+        return ChimeraError(" ".join(filter(None, parts)))
 
     def _warn_if_without_tools(self) -> None:
         """After a reply, since some providers learn this with their first request."""
@@ -137,7 +162,8 @@ class Stepper:
 
     async def _compact_if_full(self) -> None:
         run = self._run
-        if self._may_compact_early and run.conversation.context_tokens > run.window * FULL:
+        is_full = run.conversation.context_tokens > run.window * FULL
+        if is_full and not drop_old_results(run) and self._may_compact_early:
             try:
                 await compact(run, "auto")
             except ProviderError as error:
@@ -149,12 +175,13 @@ class Stepper:
         text = system_prompt(run)
         if text != self._system.content:
             self._system = Message("system", text)
-        tools = setup.specs if setup.provider.supports_tool_use and setup.specs else None
+        specs = setup.specs if setup.provider.supports_tool_use and setup.specs else None
+        tools, must_call = self._missed.offer(specs)
         retries = _OVERFLOW_RETRIES
         while True:
             try:
                 messages = [self._system, *conversation.messages]
-                return await ask(setup.provider, messages, tools, relay)
+                return await ask(setup.provider, messages, tools, relay, must_call)
             except ContextOverflowError as error:
                 conversation.note_overflow()
                 retries -= 1

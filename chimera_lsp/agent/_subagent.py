@@ -12,7 +12,7 @@ from chimera_lsp.wire.types import Notice, TextDelta, ToolBegin, ToolEnd, ToolOu
 _PARENT_ONLY_TOOLS = ("todo", "enter_worktree", "exit_worktree")
 
 
-def subagent_run(parent: Run, call_id: str, show: Callable[[str], None]) -> Run:
+def subagent_run(parent: Run, call_id: str, show: Callable[[str], None], *, read_only: bool) -> Run:
     if _depth(parent) >= limits.SUBAGENT_DEPTH:
         raise ToolError(f"Subagents nest at most {limits.SUBAGENT_DEPTH} deep. Do this yourself.")
     conversation = Conversation(parent.conversation.session_id)
@@ -23,6 +23,8 @@ def subagent_run(parent: Run, call_id: str, show: Callable[[str], None]) -> Run:
     async def current_setup() -> Setup:
         setup = await parent.current_setup()
         tools = {name: tool for name, tool in setup.tools.items() if name not in _PARENT_ONLY_TOOLS}
+        if read_only:
+            tools = {name: tool for name, tool in tools.items() if tool.read_only}
         return replace(setup, tools=tools)
 
     def within(inner_id: str) -> str:

@@ -4,17 +4,12 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
-from chimera_lsp._values.errors import ToolError
 from chimera_lsp.agent._run import Run
 from chimera_lsp.agent.calls._approval import ask_question
 from chimera_lsp.tools._context import ToolContext
 from chimera_lsp.wire.types import ToolOutput
 
-Delegate = Callable[[Run, str, str, Callable[[str], None]], Awaitable[str]]
-
-
-async def _refuse(arguments: dict[str, Any]) -> None:
-    raise ToolError("This call cannot be approved a second time.")
+Delegate = Callable[[Run, str, Callable[[str], None], str, bool], Awaitable[str]]
 
 
 def tool_context(
@@ -22,7 +17,7 @@ def tool_context(
     call_id: str,
     shown: list[str],
     delegate: Delegate,
-    approve: Callable[[dict[str, Any]], Awaitable[None]] = _refuse,
+    approve: Callable[[dict[str, Any]], Awaitable[None]],
 ) -> ToolContext:
     """`shown` collects the output that the call shows while it runs."""
 
@@ -50,5 +45,5 @@ def tool_context(
         send=run.send,
         announce=run.emit,
         ask=partial(ask_question, run),
-        delegate=lambda prompt: delegate(run, call_id, prompt, show_output),
+        delegate=partial(delegate, run, call_id, show_output),
     )

@@ -1,8 +1,6 @@
 """A turn: one request from the user, carried through to its end."""
 
-import json
 import logging
-from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
@@ -14,12 +12,13 @@ from chimera_lsp._values import limits
 from chimera_lsp._values.errors import ChimeraError, ToolError, describe
 from chimera_lsp._values.messages import Response
 from chimera_lsp.agent._queue import PromptQueue
+from chimera_lsp.agent._repeats import Repeats
 from chimera_lsp.agent._run import Run
 from chimera_lsp.agent._step import Stepper
 from chimera_lsp.agent._subagent import subagent_run
 from chimera_lsp.agent.calls._approval import require_no_veto
-from chimera_lsp.agent.calls._pipeline import CallState, Pipeline
-from chimera_lsp.agent.hints._missed_calls import missed_call
+from chimera_lsp.agent.calls._pipeline import Pipeline
+from chimera_lsp.agent.hints._missed_calls import MissedCalls
 from chimera_lsp.agent.prompt._attachments import Prompt
 from chimera_lsp.agent.prompt._rules_files import RulesFiles
 from chimera_lsp.agent.prompt._surroundings import surroundings
@@ -68,10 +67,10 @@ class Turn:
         self.queue = PromptQueue(run.send)
         self._takes_prompts = True
         self._rules = RulesFiles(run)
-        self._stepper = Stepper(run, Pipeline(run, self._rules, _delegate))
-        self._failures: Counter[str] = Counter()
+        self._missed = MissedCalls(run, prompt.body)
+        self._stepper = Stepper(run, Pipeline(run, self._rules, _delegate), self._missed)
+        self._repeats = Repeats()
         self._objections = 0
-        self._may_retry_call = True
 
     def cancel(self) -> None:
         self._takes_prompts = False
@@ -135,8 +134,8 @@ class Turn:
             await self._take_joining_prompts()
             reply, calls = await self._stepper.step()
             if calls:
-                self._may_retry_call = True
-                self._check_repeats(calls)
+                if warning := self._repeats.check(calls):
+                    run.conversation.add_note(warning)
             elif await self._may_stop(reply):
                 self._takes_prompts = False
                 return
@@ -165,46 +164,21 @@ class Turn:
                 self._run.send(Notice(str(error), "warning"))
             self.queue.finish()
 
-    def _check_repeats(self, calls: list[CallState]) -> None:
-        for state in calls:
-            if state.changed_something:
-                self._failures.clear()
-            elif state.status != "ok":
-                call = json.dumps([state.call.name, state.arguments], sort_keys=True, default=str)
-                self._failures[call] += 1
-                if self._failures[call] >= limits.REPEATED_FAILURES:
-                    raise ChimeraError(
-                        f"The model repeated the same failing {state.call.name} call "
-                        f"{self._failures[call]} times. Its last result: {state.result[:300]}"
-                    )
-
-    def _asks_for_a_real_call(self, reply: Response) -> bool:
-        """Text is never run, since it may only quote a call. But the model gets another try."""
-        slip = missed_call(self._prompt.body, reply, self._run)
-        if not (slip and self._may_retry_call):
-            return False
-        self._may_retry_call = False
-        self._run.send(Notice(slip.notice))
-        self._run.conversation.add_note(slip.note)
-        return True
-
     async def _may_stop(self, reply: Response) -> bool:
         run = self._run
         if reply.stop_reason == "pause" or self.queue:
             return False
-        if self._asks_for_a_real_call(reply):
+        if self._missed.asks_again(reply):
             return False
         if reply.stop_reason == "length":
             raise _LimitReached("the model's output limit")
-        if reply.stop_reason == "refusal":
-            raise ChimeraError("The model refused this request.")
         if run.parent is not None:
             return True
-        if not reply.content.strip():
+        if not (reply.content.strip() or self._missed.declined):
             run.send(Notice("The model ended with an empty reply."))
         hooks = await run.emit(
             HookEvent.STOP,
-            output=reply.content,
+            output=self._stepper.output if self._missed.declined else reply.content,
             stop_hook_active=self._objections > 0,
             messages=run.conversation.messages,
         )
@@ -219,8 +193,10 @@ class Turn:
         return False
 
 
-async def _delegate(run: Run, call_id: str, prompt: str, show: Callable[[str], None]) -> str:
-    child = subagent_run(run, call_id, show)
+async def _delegate(
+    run: Run, call_id: str, show: Callable[[str], None], prompt: str, read_only: bool
+) -> str:
+    child = subagent_run(run, call_id, show, read_only=read_only)
     require_no_veto(await run.emit(HookEvent.SUBAGENT_START, prompt=prompt))
     turn = Turn(child, Prompt(prompt))
     await turn.complete()

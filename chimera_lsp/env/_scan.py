@@ -47,9 +47,13 @@ def _matches(regex: re.Pattern[str], source: str | int) -> Iterator[bytes]:
 
 
 def _hand_over(names: Iterator[bytes], ripgrep: list[str], folder: str) -> int:
-    failure = 0
-    while batch := list(itertools.islice(names, _BATCH_FILES)):
+    failure, batch = (
+        0,
+        [os.fsencode(os.devnull)],
+    )  # So that a bad pattern is told with no files too.
+    while batch := batch + list(itertools.islice(names, _BATCH_FILES)):
         code = subprocess.run([*ripgrep, *batch], cwd=folder, check=False).returncode
+        batch = []
         failure = code if code not in (0, 1) else failure
     return failure
 

@@ -17,7 +17,7 @@ from chimera_lsp._system import secrets
 from chimera_lsp._system.processes import supervised
 from chimera_lsp._system.threads import in_thread
 from chimera_lsp._values import limits
-from chimera_lsp._values.errors import ToolError
+from chimera_lsp._values.errors import ToolError, describe
 from chimera_lsp.env._backend import Found, Query
 from chimera_lsp.env._glob import Glob
 from chimera_lsp.env._results import Results
@@ -150,7 +150,7 @@ async def _run(
             await in_thread(_read_all, process.stdout.detach(), collect)
             exit_code = await process.wait()
     except (OSError, ValueError) as error:
-        raise ToolError(f"The search could not start: {error}.") from None
+        raise ToolError(f"The search could not start. {describe(error)}") from None
     # A file that cannot be read also gives this code, but no message.
     if exit_code > _FAILED or (exit_code == _FAILED and errors):
         raise _failure(exit_code, errors.decode(errors="replace").strip())

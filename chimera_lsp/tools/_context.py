@@ -71,7 +71,8 @@ class ToolContext:
     send: Callable[[WireMessage], None]
     announce: Announce
     ask: Callable[[str, list[str] | None], Awaitable[str]]
-    delegate: Callable[[str], Awaitable[str]]
+    delegate: Callable[[str, bool], Awaitable[str]]
+    """Takes a prompt, and whether the subagent may only read."""
     workspace: tuple[Path, ...]
     """Every folder of the workspace, the worktree first if there is one."""
     session_id: str

@@ -27,9 +27,15 @@ class _Todo(Arguments):
 
 class _Task(Arguments):
     prompt: str = Field(min_length=1)
+    read_only: bool = False
 
 
-@define_tool("ask_user", "Ask the user what you cannot find out yourself.", _Question)
+@define_tool(
+    "ask_user",
+    "Ask the user what you cannot find out or sensibly decide yourself, and wait for the answer. "
+    "Give choices where there are a few clear ones.",
+    _Question,
+)
 async def ask_user(arguments: _Question, context: ToolContext) -> Action:
     async def run() -> str:
         return await context.ask(arguments.question, arguments.choices or None)
@@ -37,7 +43,12 @@ async def ask_user(arguments: _Question, context: ToolContext) -> Action:
     return Action("free", run)
 
 
-@define_tool("todo", "Set the whole todo list, for work of many steps.", _Todo)
+@define_tool(
+    "todo",
+    "Set the whole todo list, which the user sees. Use it for work of several stages, and update "
+    "it as you finish each, in the same reply as your next calls.",
+    _Todo,
+)
 async def todo(arguments: _Todo, context: ToolContext) -> Action:
     async def run() -> str:
         earlier = {item["text"]: item["status"] for item in context.workbench.todos}
@@ -55,6 +66,12 @@ async def todo(arguments: _Todo, context: ToolContext) -> Action:
     return Action("free", run)
 
 
-@define_tool("task", "Give a large, separate job to a subagent that sees only this prompt.", _Task)
+@define_tool(
+    "task",
+    "Give a large, separate job to a subagent, so that only its report enters your context. It "
+    "sees only this prompt: say all that it needs, and what to report. With read_only it can only "
+    "read and search, and several such tasks in one reply run side by side.",
+    _Task,
+)
 async def task(arguments: _Task, context: ToolContext) -> Action:
-    return Action("free", lambda: context.delegate(arguments.prompt))
+    return Action("free", lambda: context.delegate(arguments.prompt, arguments.read_only))

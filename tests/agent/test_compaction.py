@@ -8,9 +8,10 @@ from chimera_lsp.hooks.events import HookEvent
 from tests.support.scripted_model import Reply, call, calls, say
 
 
-def worker(steps, *opening):
-    """A model that reads a file at each step, and summarises when it is offered no tools."""
-    replies = itertools.chain(opening, itertools.repeat(call("read_file", path="sub/f"), steps))
+def worker(steps, *opening, words=300):
+    """A model that talks and reads at each step, and summarises when it is offered no tools."""
+    reads = (call("read_file", path="sub/f", limit=400 + n).calls for n in range(steps))
+    replies = itertools.chain(opening, (Reply("Well. " * words, calls=read) for read in reads))
 
     def reply(request):
         return next(replies, say("Finished.")) if "tools" in request else say("A summary.")
@@ -42,6 +43,31 @@ def test_a_300_step_turn_finishes_inside_a_16k_window(agent, model):
         "A summary.",
     ):
         assert kept in last
+
+
+async def test_old_results_go_in_rare_steps_before_anything_is_summarised(connect, model, project):
+    model.default = worker(60, words=0)
+    editor = await connect({"context_window": 30_000})
+    session = (await editor.run())["sessionId"]
+
+    histories = [request["messages"] for request in model.requests]
+    rewrites = sum(b[: len(a)] != a for a, b in itertools.pairwise(histories))
+    assert 1 <= rewrites <= 4
+    assert all("tools" in request for request in model.requests)
+    first, second, *_, last = model.results()
+    assert "The nested rule." in first and "dropped" in second and "dropped" not in last
+
+    await editor.disconnect()
+    await (await connect({"context_window": 30_000})).run(sessionId=session)
+    assert model.requests[-1]["messages"][: len(histories[-1])] == histories[-1]
+
+
+def test_a_file_whose_text_was_dropped_is_not_rewritten_from_memory(agent, model, project):
+    (project / "kept").write_text("mine\n" * 400)
+    agent.window, steps = 16_000, worker(20, call("read_file", path="kept"), words=0)
+    model.script(*[steps] * 21, call("write_file", path="kept", content="new"), say("Done."))
+    agent.run()
+    assert "Read it first" in model.results()[-1]
 
 
 def test_an_overflow_teaches_the_real_window(agent, model):

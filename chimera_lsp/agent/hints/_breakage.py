@@ -1,6 +1,8 @@
 """Tells the model what a change has broken, where that shows without running anything."""
 
+import ast
 import json
+import sys
 import tomllib
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,7 +16,13 @@ from chimera_lsp.agent._run import Run
 from chimera_lsp.agent.prompt import _definitions
 
 _MOST_SHOWN = 5
-_PARSERS: dict[str, Callable[[str], object]] = {".json": json.loads, ".toml": tomllib.loads}
+_MOST_PARSED_CHARS = 1_000_000
+_PARSERS: dict[str, Callable[[str], object]] = {
+    ".json": json.loads,
+    ".toml": tomllib.loads,
+    ".py": ast.parse,
+    ".pyi": ast.parse,
+}
 
 
 class LooseEnds:
@@ -23,7 +31,8 @@ class LooseEnds:
         self._reported: set[str] = set()
 
     async def after(self, tool: str, change: FileChange) -> list[str]:
-        if not change.before:
+        # A new JSON file may be of a kind that allows comments.
+        if not change.before and change.path.suffix != ".py":
             return []
         notes, removed, half_done = await in_thread(self._compare, change)
         asked = "".join(self._run.conversation.requests[-1:])
@@ -38,7 +47,7 @@ class LooseEnds:
         before, after = plain(change.before or ""), plain(change.after or "")
         notes, suffix = [], change.path.suffix.lower()
         if after and (error := _parse_error(suffix, after)) and not _parse_error(suffix, before):
-            notes.append(f"The file is no longer valid: {error}. Fix it with a tool call.")
+            notes.append(f"The file is {'no longer' if before else 'not'} valid: {error}. Fix it.")
         half_done = {name for name in self._reported if before.count(name) > after.count(name)}
         return notes, _definitions.defined_in(before) - _definitions.defined_in(after), half_done
 
@@ -61,7 +70,11 @@ class LooseEnds:
 
 def _parse_error(suffix: str, text: str) -> str | None:
     try:
-        _PARSERS.get(suffix, str)(text)
-    except (ValueError, RecursionError) as error:
+        if len(text) <= _MOST_PARSED_CHARS:
+            _PARSERS.get(suffix, str)(text)
+    except SyntaxError as error:
+        version = "{}.{}".format(*sys.version_info)
+        return f"{error.msg} at line {error.lineno} (as Python {version} reads it)"
+    except (ValueError, RecursionError, MemoryError) as error:
         return str(error)
     return None

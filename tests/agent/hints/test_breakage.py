@@ -52,12 +52,19 @@ def test_code_that_a_rewrite_lost_is_named(agent, model, project, task, told):
         ("a.toml", "a = 1", "a = ", True),
         ("a.json", '\ufeff{"a": 1}\r\n', '{"a": 2}', False),
         ("a.json", "// comment\n1", "// comment\n2", False),
+        ("a.py", "x = 1", "def f(:", True),
+        ("a.py", "print 1", "print 2", False),
         ("a.txt", "1", "{", False),
     ],
 )
-def test_a_data_file_that_no_longer_parses_is_reported(agent, project, name, before, after, told):
+def test_a_file_that_no_longer_parses_is_reported(agent, project, name, before, after, told):
     (project / name).write_bytes(before.encode())
     result = agent.result(
         call("read_file", path=name), call("write_file", path=name, content=after)
     )
     assert ("no longer valid" in result) == told
+
+
+def test_a_new_python_file_that_does_not_parse_is_reported(agent):
+    result = agent.result(call("write_file", path="a.py", content="x = 1\nif x:\nx = 2\n"))
+    assert "not valid: expected an indented block" in result and "at line 3" in result

@@ -3,9 +3,11 @@
 import pytest
 
 from chimera_lsp.agent.hints._missed_calls import REMINDER
+from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.permissions import Permissions
 from chimera_lsp.providers.base import Provider, Response
-from tests.support.scripted_model import call, say
+from chimera_lsp.wire.types import ApprovalRequest, Notice
+from tests.support.scripted_model import Call, Reply, call, say
 
 SMALL, LARGE = 16_384, 200_000
 REWRITE = "Use this:\n```python\ndef total():\n    return 2\n```"
@@ -14,9 +16,86 @@ REWRITE = "Use this:\n```python\ndef total():\n    return 2\n```"
 def test_a_call_written_as_text_is_not_run_and_gets_one_more_try(agent, model, project):
     text = say('```json\n{\n  "name": "bash",\n  "arguments": {"command": "touch text"}\n}\n```')
     result = agent.run(text, call("bash", command="touch real"), text, text)
-    assert (result.steps, result.success) == (4, True)
+    assert (result.steps, result.success) == (4, False)
+    assert "the work is not done" in result.error
     assert "nothing was run" in model.requests[1]["messages"][-1]["content"]
     assert [path.name for path in project.iterdir()] == ["real"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<tool_call><function=read_file><parameter=path>a.txt</parameter></function></tool_call>",
+        '<function_calls>\n<invoke name="read_file">\n<parameter name="path">a.txt</parameter>',
+        "<tool_call>read_file\n<arg_key>path</arg_key><arg_value>a.txt</arg_value></tool_call>",
+        "I will look.\n<read_file>\n<path>a.txt</path>\n</read_file>",
+        '[TOOL_CALLS]read_file[ARGS]{"path": "a.txt"}',
+        "{'name': 'read_file', 'parameters': {'path': 'a.txt'}}",
+        'read_file(path="a.txt")',
+    ],
+)
+def test_a_call_in_any_dialect_is_retried_as_a_forced_call(agent, model, text):
+    assert agent.run(say(text), call("read_file", path="a.txt"), say("Done.")).success
+    assert "as text" in agent.sent(Notice)[0].text
+    forced = [request.get("tool_choice") == "required" for request in model.requests]
+    assert forced == [False, True, False]
+
+
+def test_a_model_that_only_gave_an_example_is_not_made_to_run_it(agent, model):
+    example = 'Like so: {"name": "bash", "arguments": {"command": "ls"}}'
+    result = agent.run(say(example), Reply(calls=[Call("no_action", {})]))
+    assert (result.success, result.output, result.tool_calls_total) == (True, example, 0)
+    assert "no_action" in [tool["function"]["name"] for tool in model.requests[1]["tools"]]
+    assert len(agent.sent(Notice)) == 1
+
+
+SAVE = "SAVE a.py\n```python\ndef total():\n    return 2\n```"
+
+
+@pytest.fixture
+def small(agent, project):
+    (project / "a.py").write_bytes(b"def total():\r\n    return 1\r\n")
+    agent.window = SMALL
+    return agent
+
+
+@pytest.mark.parametrize(
+    "reply", [SAVE, f"Fixed.\n\n{SAVE}\nBye.", SAVE.replace("SAVE a.py", "**SAVE: `a.py`**\n")]
+)
+def test_a_plain_edit_passes_hooks_and_approval_as_a_write(small, project, reply):
+    small.config.permissions, hooked = Permissions("ask"), []
+    small.hooks.on(HookEvent.PRE_TOOL_USE, lambda i: hooked.append(i.tool_name))
+    assert small.run(say(reply), say("Done."), task="Fix @a.py.").success
+    assert (
+        hooked == [request.tool_name for request in small.sent(ApprovalRequest)] == ["write_file"]
+    )
+    assert (project / "a.py").read_bytes() == b"def total():\r\n    return 2\r\n"
+
+
+@pytest.mark.parametrize(
+    ("task", "reply", "window"),
+    [
+        ("Fix @a.py.", SAVE, LARGE),
+        ("How could @a.py be fixed?", SAVE, SMALL),
+        ("Show @a.py and @notes.txt.", SAVE.replace("2", "3"), SMALL),
+        ("Fix @a.py.", f"````\n{SAVE}\n````", SMALL),
+        ("Fix @a.py.", SAVE.removesuffix("```"), SMALL),
+        ("Fix @a.py.", SAVE.replace("def total():\n", ""), SMALL),
+        ("Fix @a.py.", SAVE.replace("return 2", '"""\n```sh\nls\n```\n"""'), SMALL),
+    ],
+    ids=["strong", "question", "quoted", "nested", "unclosed", "fragment", "unclear end"],
+)
+def test_a_doubtful_plain_edit_writes_nothing(small, project, task, reply, window):
+    if "notes" in task:
+        (project / "notes.txt").write_text(SAVE)
+    small.window, small.model.default = window, say("Done.")
+    small.run(say(reply), task=task)
+    assert b"return 1" in (project / "a.py").read_bytes()
+
+
+def test_a_call_that_is_copied_from_a_file_is_just_an_answer(agent, project):
+    (project / "log").write_text(text := '{"name": "bash", "arguments": {"command": "ls"}}')
+    assert agent.run(say(f"It says: {text}"), task="Show @log.").steps == 1
 
 
 def test_json_that_names_no_tool_is_just_an_answer(agent):

@@ -1,0 +1,51 @@
+"""Ends a turn in which the model goes round in circles."""
+
+import json
+from collections import Counter, deque
+
+from chimera_lsp._values import limits
+from chimera_lsp._values.errors import ChimeraError
+from chimera_lsp.agent.calls._pipeline import CallState
+
+_LONGEST_CIRCLE = 8
+_IDLE_STEPS_TO_WARN = 3
+_IDLE_STEPS_TO_STOP = 9
+_WARNING = (
+    "[You are repeating calls, and their results stay the same. Use what you have, try something "
+    "else, or say what stops you. If this goes on, the turn is ended.]"
+)
+
+
+class Repeats:
+    def __init__(self) -> None:
+        self._failures: Counter[str] = Counter()
+        self._recent: deque[set[int]] = deque(maxlen=_LONGEST_CIRCLE)
+        self._idle_steps = 0
+
+    def check(self, calls: list[CallState]) -> str | None:
+        """Takes each step's calls. Returns a warning for the model, or raises."""
+        outcomes = set()
+        for state in calls:
+            call = json.dumps([state.call.name, state.arguments], sort_keys=True, default=str)
+            outcomes.add(hash((call, state.result)))
+            self._count_failure(call, state)
+        is_news = bool(outcomes.difference(*self._recent))
+        self._recent.append(outcomes)
+        self._idle_steps = 0 if is_news else self._idle_steps + 1
+        if self._idle_steps == _IDLE_STEPS_TO_STOP:
+            raise ChimeraError(
+                f"The model repeated its {calls[-1].call.name} call for {self._idle_steps + 1} "
+                "steps, and the results stayed the same. Tell it how to go on."
+            )
+        return _WARNING if self._idle_steps == _IDLE_STEPS_TO_WARN else None
+
+    def _count_failure(self, call: str, state: CallState) -> None:
+        if state.changed_something:
+            self._failures.clear()
+        elif state.status != "ok":
+            self._failures[call] += 1
+            if self._failures[call] >= limits.REPEATED_FAILURES:
+                raise ChimeraError(
+                    f"The model repeated the same failing {state.call.name} call "
+                    f"{self._failures[call]} times. Its last result: {state.result[:300]}"
+                )

@@ -1,0 +1,66 @@
+"""A form of write_file in plain text, which small models manage where they garble JSON."""
+
+import re
+import uuid
+from dataclasses import replace
+
+from chimera_lsp._values.messages import Response, ToolCall
+from chimera_lsp.agent._run import Run
+from chimera_lsp.agent.prompt._definitions import defined_in
+
+FORM = (
+    "To change a short file, write a line with SAVE and its path, then all of its new text in a "
+    "code block:\nSAVE path\n```\nthe whole file\n```"
+)
+
+HEADING = re.compile(r"^[#*` ]*SAVE[:*` ]+(?:[\"']?)([^\n`*\"']+?)[\"'`*: ]*$", re.MULTILINE)
+# Any block is taken whole, so a heading inside one is never met.
+_BLOCK = re.compile(
+    rf"(?:{HEADING.pattern}\n+)?^(`{{3,}}|~{{3,}})[^\n]*\n((?:.*\n)*?)(?:\2 *$|(.*\Z))",
+    re.MULTILINE,
+)
+_PROSE_FILE = re.compile(r"\.(?:md|mdx|markdown|txt)$", re.IGNORECASE)
+
+
+def with_plain_edits(reply: Response, prompt: str, run: Run) -> Response:
+    """The reply with each SAVE block as a call, which is then judged like any other."""
+    if reply.tool_calls or reply.stop_reason != "end" or not HEADING.search(reply.content):
+        return reply
+    calls, given = [], text_given(run)
+
+    def take(block: re.Match[str]) -> str:
+        path, fence, text, unclosed = block.groups()
+        if not path or unclosed is not None or _is_quoted(path, given):
+            return block[0]
+        following = HEADING.split(reply.content[block.end() :], maxsplit=1)[0]
+        if f"\n{fence}" in f"\n{text}" or (_PROSE_FILE.search(path) and fence in following):
+            return block[0]  # The file has blocks of its own, so its end is unclear.
+        arguments = {"path": path, "content": text}
+        error = _only_a_part(path, text, prompt, run)
+        calls.append(ToolCall(f"call_{uuid.uuid4().hex[:12]}", "write_file", arguments, error))
+        return ""
+
+    words = _BLOCK.sub(take, reply.content.replace("\r\n", "\n")).strip()
+    return replace(reply, content=words, tool_calls=calls) if calls else reply
+
+
+def text_given(run: Run) -> str:
+    """All that the model could be quoting."""
+    conversation = run.conversation
+    messages = (each.content for each in conversation.messages if each.role != "assistant")
+    return "\n".join([*conversation.root_rules.values(), *messages])
+
+
+def _is_quoted(path: str, given: str) -> bool:
+    """The heading comes from a file, a result or a prompt, where it is only data."""
+    return re.search(rf"SAVE\W+{re.escape(path.removeprefix('./'))}(?![\w.])", given) is not None
+
+
+def _only_a_part(path: str, text: str, prompt: str, run: Run) -> str | None:
+    known = run.conversation.seen.known_text(run.env.resolve(path.replace("\0", ""))) or ""
+    if lost := sorted(name for name in defined_in(known) - defined_in(text) if name not in prompt):
+        return (
+            f"Nothing was written: that text lacks {', '.join(lost)}, which {path} has. "
+            "Give the whole file, or use edit_file."
+        )
+    return None
