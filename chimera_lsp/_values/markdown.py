@@ -20,3 +20,9 @@ def code(text: str) -> str:
 def inert(text: str) -> str:
     """Prose in which nothing reads as markup. A lone underscore within a word never does."""
     return re.sub(r"[\\`*\[<]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
+
+
+def unmarked(text: str) -> str:
+    """What `code`, `fenced` and `inert` wrote, for a place that draws no Markdown."""
+    marked = r"\\([\\`*\[<_])|(`+)(.+?)\2"
+    return re.sub(marked, lambda found: found[1] or found[3].strip(), text, flags=re.DOTALL)

@@ -164,6 +164,8 @@ class ToolBegin(WireMessage):
     parent_call_id: str | None = None
     """The `task` call whose subagent makes this one."""
     kind: Literal["read", "search", "edit", "command", "other"] = "other"
+    doing: str = ""
+    """What the call is about, in a few words."""
 
 
 @dataclass

@@ -9,8 +9,10 @@ import traceback
 
 from tests.benchmarks import latency, overhead, scale
 from tests.benchmarks.bench import open_bench
+from tests.benchmarks.guards import settings
 from tests.benchmarks.processes import BenchmarkError
 from tests.benchmarks.report import Row, targets_table
+from tests.benchmarks.sandbox import rows as sandbox_rows
 
 
 def neovim(bench):
@@ -43,6 +45,10 @@ MEASURES = {
         scale.listing,
         scale.output,
         overhead.rules,
+        settings.idle,
+        settings.config,
+        sandbox_rows.sandbox,
+        sandbox_rows.approvals,
         neovim,
         vscode,
     )

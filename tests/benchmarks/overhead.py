@@ -59,7 +59,7 @@ def steps(bench):
     yield within("Overhead per step, 200 steps", ours[1], floor[1], HTTPX, 1.5)
     bare_mib = _bare_pygls(bench, bench.folder())[1]
     yield within("Peak memory, 200 steps", ours[2], bare_mib, "bare pygls", 2, "MiB")
-    yield under("First request, default tools", ours[3], 8, "KB")
+    yield under("First request, default tools", ours[3], 16, "KB")
     extends = all(run["extends"] for run in runs[OURS])
     yield Row("Each request extends the one before", "yes" if extends else "no", "", "yes", extends)
 

@@ -90,6 +90,8 @@ class Editor:
             "chimera/reload": lambda params: self.reload(path_of(params["uri"])),
             "chimera/diagnostics": lambda params: [],
             "chimera/navigate": lambda params: None,
+            "chimera/rename": lambda params: None,
+            "chimera/willMove": lambda params: None,
         }
         self._converter = converters.get_converter()
         self._taken = Counter()

@@ -5,7 +5,7 @@ from typing import Literal
 
 from chimera_lsp.wire.types import ChangeSummary, ToolBegin, ToolEnd, WireMessage
 
-_KINDS: dict[str, Literal["read", "search", "edit", "command"]] = {
+_KINDS: dict[str, Literal["read", "search", "edit", "command", "other"]] = {
     "read_file": "read",
     "search": "search",
     "list_files": "search",
@@ -17,22 +17,23 @@ _KINDS: dict[str, Literal["read", "search", "edit", "command"]] = {
     "rename_symbol": "edit",
     "bash": "command",
 }
-# A template's fields are the call's arguments.
-_DONE = {
-    "read_file": "Read {path}",
-    "search": "Searched for {pattern}",
-    "list_files": "Listed {path}",
-    "write_file": "Wrote {path}",
-    "edit_file": "Edited {path}",
-    "delete_file": "Deleted {path}",
-    "move_file": "Moved {path} to {to}",
-    "rename_symbol": "Renamed {symbol} to {new_name}",
-    "bash": "Ran {command}",
-    "fetch": "Fetched {url}",
-    "todo": "Updated the todo list",
-    "task": "Delegated: {prompt}",
-    "ask_user": "Asked: {question}",
-    "report_finding": "Found in {path}: {message}",
+# While it runs, when it is done, and what follows either. The fields are the call's arguments.
+_WORDS = {
+    "read_file": ("Reading", "Read", "{path}"),
+    "search": ("Searching", "Searched", "for {pattern}"),
+    "list_files": ("Listing", "Listed", "{path}"),
+    "write_file": ("Writing", "Wrote", "{path}"),
+    "edit_file": ("Editing", "Edited", "{path}"),
+    "delete_file": ("Deleting", "Deleted", "{path}"),
+    "move_file": ("Moving", "Moved", "{path} to {to}"),
+    "rename_symbol": ("Renaming", "Renamed", "{symbol} to {new_name}"),
+    "bash": ("Running", "Ran", "{command}"),
+    "process": ("Checking", "Checked", "the background command {id}"),
+    "fetch": ("Fetching", "Fetched", "{url}"),
+    "todo": ("Updating", "Updated", "the todo list"),
+    "task": ("Delegating:", "Delegated:", "{prompt}"),
+    "ask_user": ("Asking:", "Asked:", "{question}"),
+    "report_finding": ("Reporting", "Found", "in {path}: {message}"),
 }
 _VERBS = {"create": "Created", "edit": "Edited", "delete": "Deleted"}
 _OUTCOMES = {"error": "failed", "denied": "denied", "cancelled": "stopped"}
@@ -46,7 +47,8 @@ class Story:
     def told(self, message: WireMessage) -> WireMessage:
         if isinstance(message, ToolBegin):
             self._running[message.call_id] = message
-            return replace(message, kind=_KINDS.get(message.tool_name, "other"))
+            kind = _KINDS.get(message.tool_name, "other")
+            return replace(message, kind=kind, doing=_worded(message, is_done=False))
         if isinstance(message, ToolEnd) and (call := self._running.pop(message.call_id, None)):
             return replace(message, summary=_summary(call, message))
         return message
@@ -61,17 +63,28 @@ class _Fields(dict[str, str]):
         return "the files" if name == "path" else "?"
 
 
+def _worded(call: ToolBegin, *, is_done: bool) -> str:
+    if call.tool_name not in _WORDS:
+        return call.title
+    doing, done, subject = _WORDS[call.tool_name]
+    return f"{done if is_done else doing} {subject.format_map(_fields(call))}"
+
+
+def _fields(call: ToolBegin) -> _Fields:
+    return _Fields({name: _short(value) for name, value in call.tool_args.items() if value})
+
+
 def _summary(call: ToolBegin, end: ToolEnd) -> str:
-    fields = _Fields({name: _short(value) for name, value in call.tool_args.items() if value})
     changes, name = end.changes, call.tool_name
     if end.status != "ok":
-        words = f"{fields['command'] if name == 'bash' else call.title}: {_OUTCOMES[end.status]}"
+        subject = _fields(call)["command"] if name == "bash" else _worded(call, is_done=False)
+        words = f"{subject}: {_OUTCOMES[end.status]}"
     elif len(changes) == 1 and name in ("write_file", "edit_file", "delete_file"):
         return f"{_VERBS[changes[0].kind]} {changes[0].label} {counts_of(changes)}"
     elif name == "bash" and call.tool_args.get("background"):
-        words = f"Started {fields['command']}"
+        words = f"Started {_fields(call)['command']}"
     else:
-        words = _DONE[name].format_map(fields) if name in _DONE else call.title
+        words = _worded(call, is_done=True)
     if not changes:
         return words
     files = changes[0].label if len(changes) == 1 else f"{len(changes)} files"

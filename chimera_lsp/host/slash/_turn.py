@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 import anyio
 
 from chimera_lsp._values.errors import ChimeraError, describe
+from chimera_lsp._values.markdown import unmarked
 from chimera_lsp.agent._run import Tally
 from chimera_lsp.agent.prompt._attachments import Prompt
 from chimera_lsp.host.sessions._job import Job
@@ -42,7 +43,7 @@ def run_as_turn(
                 if end.output:
                     send(TextDelta(end.output))
                 send(end)
-            elif words := end.error or end.output:
+            elif words := end.error or unmarked(end.output):
                 send(Notice(words, "error" if end.error else "info"))
         afterwards()
 

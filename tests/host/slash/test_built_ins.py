@@ -45,7 +45,7 @@ async def test_during_a_turn_a_command_answers_with_a_notice_and_ends_nothing(ed
 
     await answer_to(editor, "/mode auto")
 
-    assert "`auto`" in editor.notices()
+    assert "The mode is auto." in editor.notices()
     assert editor.sent("chimera/turnEnd") == []
     assert [each["state"] for each in await editor.execute("chimera.session.list")] == ["working"]
     hold.set()
