@@ -39,10 +39,6 @@ class _Edit(_Path):
     replace_all: bool = False
 
 
-def excerpt(text: str, first: int, count: int | None, max_chars: int) -> str:
-    return page_of(text, first, count, max_chars).text
-
-
 @define_tool(
     "read_file",
     "Read a text file, unsaved changes included, or look at an image (PNG, JPEG, GIF, WebP). Each "

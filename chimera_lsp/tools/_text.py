@@ -22,16 +22,9 @@ from chimera_lsp._values.errors import ToolError
 
 Span = tuple[int, int]
 
-_PATTERN_FOR = {"\n": r"(?:\r\n|\r(?!\n)|(?<!\r)\n)", "\ufffd": "[\ufffd\udc80-\udcff]"}
 # In Shift-JIS, GBK or Big5, what looks like ASCII after a high byte may be that character's end.
 _INDIVISIBLE = re.compile(r"((?:[^\x00-\x7f\ufeff](?:[0-9][^\x00-\x7f][0-9]|[@-~])?)+)")
 _NOT_UTF8 = "This file is not UTF-8 and its encoding is unknown, so"
-
-
-def pattern_for(old: str) -> re.Pattern[str]:
-    """Matches the places in a file that a model would see as `old`."""
-    pieces = re.split("([\n\ufffd])", with_ending(old.removeprefix(BOM), "\n"))
-    return re.compile("".join(_PATTERN_FOR.get(piece) or re.escape(piece) for piece in pieces))
 
 
 def find_matches(text: str, old: str) -> list[Span]:

@@ -18,7 +18,8 @@ from chimera_lsp.agent.prompt import _definitions
 _FILES_CONSIDERED = 5000
 _PROMPT_CHARS_CONSIDERED = 1000
 _LISTING_CHARS = 600
-_FILES_CHARS = 2400
+_ALL_CHARS = 3000
+_ALL_CHARS_IF_SMALL = 1700
 _MOST_FILES = 6
 _MOST_CANDIDATES = 2
 """A word that fits more files than this points to none in particular."""
@@ -90,7 +91,9 @@ async def _add_those_that_fit(
     labels: list[str], files: list[str], attached: Collection[Path], run: Run, result: Overview
 ) -> None:
     """The files that these import join the end of the queue."""
-    room, hides, queue = min(_FILES_CHARS, run.output_chars), run.hider(), list(labels)
+    room = _ALL_CHARS_IF_SMALL if run.setup.is_small else _ALL_CHARS
+    room = min(room - sum(map(len, result.sections)), run.output_chars)
+    hides, queue = run.hider(), list(labels)
     for label in islice(queue, _MOST_FILES):
         path = run.env.resolve(label)
         with suppress(ToolError):

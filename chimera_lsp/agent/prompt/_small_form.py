@@ -9,23 +9,20 @@ _DESCRIPTIONS = {
     "read_file": "Read a text file.",
     "write_file": "Create a file, or replace all of its text.",
     "edit_file": "Replace old_string with new_string in a file.",
-    "move_file": "Move a file or folder.",
     "bash": "Run a command in a new shell, in the working folder.",
     "search": "Find lines that match a regular expression.",
     "list_files": "List the files under a folder.",
     "ask_user": "Ask the user what you cannot find out yourself.",
-    "todo": "Set the whole todo list, for work of many steps.",
-    "task": "Give a large, separate job to a subagent that sees only this prompt.",
     "navigate": "Ask the language server about a symbol.",
     "diagnostics": "List the editor's errors.",
 }
-_TOOLS_LEFT_OUT = {"process", "fetch", "rename_symbol"}
+_TOOLS_LEFT_OUT = {"fetch", "move_file", "process", "rename_symbol", "task", "todo"}
 _ARGUMENTS_LEFT_OUT = {
     "bash": {"background"},
     "search": {"context", "files_only", "offset", "include_ignored"},
     "list_files": {"offset", "include_ignored"},
-    "task": {"read_only"},
 }
+_BOUNDS_LEFT_OUT = {"minLength", "minimum", "pattern"}
 
 
 def small_specs(tools: Iterable[Tool]) -> list[ToolSpec]:
@@ -40,7 +37,9 @@ def small_specs(tools: Iterable[Tool]) -> list[ToolSpec]:
 def _shortened(tool: Tool) -> ToolSpec:
     left_out = _ARGUMENTS_LEFT_OUT.get(tool.name, ())
     kept = {
-        name: each for name, each in tool.parameters["properties"].items() if name not in left_out
+        name: {key: value for key, value in each.items() if key not in _BOUNDS_LEFT_OUT}
+        for name, each in tool.parameters["properties"].items()
+        if name not in left_out
     }
     return tool.spec | {
         "description": _DESCRIPTIONS.get(tool.name, tool.description),

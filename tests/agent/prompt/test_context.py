@@ -1,9 +1,11 @@
 """Rules files, attachments and subagents: what goes into a model's context."""
 
+import threading
 from dataclasses import replace
 
 import pytest
 
+from chimera_lsp import AGENT_TOOLS, tool
 from chimera_lsp._values import limits
 from chimera_lsp.hooks.events import HookEvent
 from chimera_lsp.hooks.hook_types import HookOutput
@@ -17,7 +19,7 @@ from chimera_lsp.wire.types import (
     ToolEnd,
     ToolOutput,
 )
-from tests.support.scripted_model import Reply, call, say
+from tests.support.scripted_model import Reply, call, calls, say
 
 
 def system_prompt(agent):
@@ -131,3 +133,35 @@ def test_subagents_nest_only_so_deep(agent, model):
 
     model.default = deeper
     assert f"at most {limits.SUBAGENT_DEPTH} deep" in agent.run().output
+
+
+def test_read_only_subagents_run_side_by_side_and_cannot_write(agent, model, project):
+    both_began = threading.Barrier(2, timeout=30)
+
+    @tool(read_only=True)
+    def meet() -> str:
+        """Waits for the other subagent."""
+        both_began.wait()
+        return "Met."
+
+    def reply(request):
+        results = [m["content"] for m in request["messages"] if m["role"] == "tool"]
+        write = call("write_file", path="a", content="x")
+        return say(" ".join(results)) if results else calls(call("meet"), write)
+
+    agent.tools, model.default = [*AGENT_TOOLS, meet], reply
+    look = call("task", prompt="Look.", read_only=True)
+    assert agent.run(calls(look, look)).output.count("Met. There is no tool 'write_file'") == 2
+    assert not (project / "a").exists()
+    assert len({begin.parent_call_id for begin in agent.sent(ToolBegin)} - {None}) == 2
+
+
+def test_a_users_tool_keeps_its_name_over_a_newer_built_in(agent):
+    @tool
+    def fetch(row: int) -> str:
+        """Fetches a row."""
+        return f"Row {row}."
+
+    agent.tools, agent.window = [fetch, *AGENT_TOOLS], 16_384
+    assert agent.result(call("fetch", row=1)) == "Row 1."
+    assert b"Fetches a row." in agent.model.raw_requests[0]
