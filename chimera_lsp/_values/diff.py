@@ -73,9 +73,11 @@ def _shared_blocks(old: Sequence[str], new: Sequence[str]) -> Iterator[_Block]:
     first = list(map(codes.__getitem__, map(old.__getitem__, old_places)))
     second = list(map(codes.__getitem__, map(new.__getitem__, new_places)))
     for i, j, size in _blocks(first, second, _ANCHOR_WIDTHS):
-        pairs = zip(old_places[i : i + size], new_places[j : j + size], strict=True)
         x, y, length = old_places[i], new_places[j], 0
-        for a, b in pairs:
+        if old_places[i + size - 1] - x == new_places[j + size - 1] - y == size - 1:
+            yield x, y, size
+            continue
+        for a, b in zip(old_places[i : i + size], new_places[j : j + size], strict=True):
             if a != x + length or b != y + length:
                 yield x, y, length
                 x, y, length = a, b, 0
@@ -110,14 +112,15 @@ def _anchors(old: list[int], new: list[int], width: int) -> Iterator[tuple[int, 
         list(map(hash, zip(*(side[k:] for k in range(width)), strict=False))) if width > 1 else side
         for side in (old, new)
     )
-    wanted = set(first[::_ANCHOR_SPACING])
-    in_old = Counter(filter(wanted.__contains__, first))
+    in_old = Counter(first)
+    if not (wanted := {key for key in first[::_ANCHOR_SPACING] if in_old[key] == 1}):
+        return
     in_new = Counter(filter(wanted.__contains__, second))
     place = {second[j]: j for j in compress(count(), map(wanted.__contains__, second))}
     pairs = [
         (i, place[key])
         for i in range(0, len(first), _ANCHOR_SPACING)
-        if in_old[key := first[i]] == 1 == in_new[key]
+        if in_new[key := first[i]] == 1
     ]
     last = 0
     for i, j in _longest_rising(pairs):

@@ -55,6 +55,8 @@ def _repository(bench, count):
         package = folder / f"area_{index // 500}" / f"package_{index // 20}"
         package.mkdir(parents=True, exist_ok=True)
         (package / f"module_{index}.py").write_text(f"{text}# {index}\n")
+    _git(folder, "init")
+    _git(folder, "config", "gc.auto", "0")  # It would go on in the background.
     commit_all(folder)
     # Until its index is a second older than the files, git reads them all.
     time.sleep(1.1)
