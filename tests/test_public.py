@@ -116,6 +116,13 @@ def test_each_invariant_names_a_test_that_exists():
         assert f"def {test}(" in (DOCS.parent / "tests" / file).read_text(), test
 
 
+def test_the_architecture_page_names_files_that_exist():
+    named = re.findall(r"`([\w/]*/_\w+\.py)`", (DOCS / "architecture.md").read_text())
+    package = Path(chimera_lsp.__file__).parent
+    assert named
+    assert [name for name in named if not (package / name).exists()] == []
+
+
 def test_the_wire_example_allows_edits_and_denies_commands(model, home, project):
     write_settings(home, model.settings)
     model.script(call("write_file", path="hello.py", content="print(1)\n"))

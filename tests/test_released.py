@@ -1,10 +1,8 @@
 """What each release offered and stored still works. The releases come from git's history."""
 
-import io
 import json
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -12,9 +10,9 @@ import pytest
 from tests.plugins.sources import write
 from tests.sessions.support import edit, resume, turn, undo
 from tests.support import neovim
+from tests.support.git import RELEASES, extract_release
 from tests.support.scripted_model import call, say
 
-RELEASES = ["a9d8058"]
 ROOT = Path(__file__).parents[1]
 
 DESCRIBE_SURFACE = """
@@ -51,13 +49,10 @@ NEVER_CALLED = {"chimera_lsp.plugins.PluginRegistry"}
 
 @pytest.fixture(params=RELEASES)
 def released(request, tmp_path):
-    command = ["git", "archive", request.param, "chimera_lsp", "editors/nvim"]
-    archive = subprocess.run(command, cwd=ROOT, capture_output=True)
-    if archive.returncode:
+    try:
+        return extract_release(request.param, tmp_path / "released")
+    except subprocess.CalledProcessError:
         pytest.skip(f"this checkout's history lacks {request.param}")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(tmp_path / "released", filter="data")
-    return tmp_path / "released"
 
 
 def test_every_name_and_argument_is_still_offered(released):

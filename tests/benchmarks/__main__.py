@@ -13,6 +13,7 @@ from tests.benchmarks.guards import settings
 from tests.benchmarks.processes import BenchmarkError
 from tests.benchmarks.report import Row, targets_table
 from tests.benchmarks.sandbox import rows as sandbox_rows
+from tests.benchmarks.task import rows as task_rows
 
 
 def neovim(bench):
@@ -32,6 +33,8 @@ def vscode(bench):
 MEASURES = {
     measure.__name__: measure
     for measure in (
+        task_rows.task,
+        task_rows.launch,
         overhead.start,
         overhead.steps,
         overhead.long,

@@ -8,6 +8,7 @@ streams the monotonic clock's reading as each token.
 import contextlib
 import itertools
 import json
+import os
 import re
 import subprocess
 import sys
@@ -53,11 +54,12 @@ class _Script:
         self.replies, self.keep = deque(replies), keep
         self.step_ms, self.sizes, self.kept = [], [], []
         self.last = b""
-        self.replied = None
+        self.replied = self.first_at = None
 
     def take(self, body, arrived):
         if self.replied:
             self.step_ms.append((arrived - self.replied) * 1000)
+        self.first_at = self.first_at or arrived
         self.sizes.append(len(body))
         self.last = body
         if self.keep:
@@ -70,7 +72,16 @@ class _Script:
             new | {"messages": new["messages"][: len(old["messages"])]} == old for old, new in pairs
         )
         last = self.last.decode()
-        return {"step_ms": self.step_ms, "sizes": self.sizes, "last": last, "extends": extends}
+        record = {"step_ms": self.step_ms, "sizes": self.sizes, "last": last, "extends": extends}
+        return record | {"first_at": self.first_at, "repeated": repeated_share(self.kept)}
+
+
+def repeated_share(bodies):
+    """How much of the later requests a prompt cache could serve. It reads the tools first."""
+    parts = ("tools", "instructions", "messages", "input")
+    texts = [json.dumps([json.loads(body).get(part) for part in parts]) for body in bodies]
+    repeated = sum(len(os.path.commonprefix(pair)) for pair in itertools.pairwise(texts))  # noqa: RUF071
+    return repeated / max(sum(map(len, texts[1:])), 1)
 
 
 def _message(reply):

@@ -5,7 +5,7 @@ import sys
 from statistics import median
 
 from tests.benchmarks import peers
-from tests.benchmarks.processes import RpcProcess, elapsed_ms, expect
+from tests.benchmarks.processes import RpcProcess, expect
 from tests.benchmarks.reading import DONE, HTTPX, OURS, reads, record_of_reads, write_files
 from tests.benchmarks.report import Row, number, table, under, within
 
@@ -21,18 +21,12 @@ def _bare_pygls(bench, folder):
 def start(bench):
     """Start to the `initialize` reply."""
     folder = bench.folder()
-    ours, bare, answered = [], [], []
+    ours, bare = [], []
     for _ in range(1 + 4 * bench.rounds):
         bare.append(_bare_pygls(bench, folder)[0])
         with bench.server(folder) as server:
             ours.append(server.start_ms)
-            bench.model.script([DONE])
-            answered.append(elapsed_ms(server.started, server.turn()[-1]["at"]))
     # The first round compiles and caches.
-    bench.tables.append(
-        "The agent's own code loads after the `initialize` reply: a prompt sent at once is "
-        f"answered {number(median(answered[1:]))} ms after the process starts."
-    )
     yield within(
         "Start to `initialize` reply", median(ours[1:]), median(bare[1:]), "bare pygls", 1.15
     )

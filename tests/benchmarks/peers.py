@@ -113,10 +113,20 @@ def pydantic_ai(*job):
 class _AcpProcess(RpcProcess):
     encode = staticmethod(lambda body: body + b"\n")
     read = staticmethod(lambda file: file.readline())
+    approvals = 0
+
+    def on_message(self, message):
+        if message.get("method") == "session/request_permission":
+            self.approvals += 1
+            yes = next(o for o in message["params"]["options"] if o["kind"] == "allow_once")
+            result = {"outcome": {"outcome": "selected", "optionId": yes["optionId"]}}
+            answer = {"jsonrpc": "2.0", "id": message["id"], "result": result}
+            self.child.stdin.write(self.encode(json.dumps(answer).encode()))
+            self.child.stdin.flush()
 
 
 @contextlib.contextmanager
-def opencode(model, folder, home):
+def opencode(model, folder, home, permission="allow"):
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": model.url, "apiKey": "none"},
@@ -127,7 +137,7 @@ def opencode(model, folder, home):
         "enabled_providers": ["local"],
         "model": f"local/{MODEL_NAME}",
         "share": "disabled",
-        "permission": "allow",
+        "permission": permission,
     }
     shutil.copytree(_folder(OPENCODE) / "config", home / ".config/opencode", symlinks=True)
     command = [_folder(OPENCODE) / "node_modules/.bin/opencode", "acp"]

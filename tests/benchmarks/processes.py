@@ -64,8 +64,11 @@ class Process:
         self._log.close()
 
     def peak_mib(self):
-        status = Path(f"/proc/{self.child.pid}/status").read_text()
-        return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
+        """Of the largest among it and its children, since a peer may start through a launcher."""
+        pid = self.child.pid
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        statuses = "".join(Path(f"/proc/{each}/status").read_text() for each in [pid, *children])
+        return max(map(int, re.findall(r"VmHWM:\s*(\d+)", statuses))) / 1024
 
     def failure(self, what):
         self._log.seek(0)
@@ -86,9 +89,13 @@ class RpcProcess(Process):
     encode = staticmethod(frame)
     read = staticmethod(read_frame)
 
+    def on_message(self, message):
+        """Called on the reading thread."""
+
     def _read_all(self):
         while body := self.read(self.child.stdout):
             message = {"at": time.monotonic()} | json.loads(body)
+            self.on_message(message)
             (self.notifications if "method" in message else self._responses).put(message)
         self._responses.put(None)
         self.notifications.put(None)
@@ -145,8 +152,12 @@ class RpcProcess(Process):
 class Server(RpcProcess):
     """The real server, which stores its sessions under `home`."""
 
-    def __init__(self, model, folder, home, **settings):
-        super().__init__(SERVER_COMMAND, folder, home, {"CHIMERA_LSP_HOME": str(home)})
+    def __init__(self, model, folder, home, source="", **settings):
+        """`source` is a folder with another version of the package."""
+        variables = {"CHIMERA_LSP_HOME": str(home)} | (
+            {"PYTHONPATH": str(source)} if source else {}
+        )
+        super().__init__(SERVER_COMMAND, folder, home, variables)
         self.start_ms = self.initialize(
             {"provider": "openai-compatible", "model": MODEL_NAME, "base_url": model.url}
             | {"context_window": CONTEXT_WINDOW, "max_steps": 10_000}

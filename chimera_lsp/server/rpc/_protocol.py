@@ -1,4 +1,4 @@
-"""Every repair to pygls, in one place. tests/server/test_protocol.py holds each of them."""
+"""Every repair to pygls, in one place. tests/server/rpc/test_protocol.py holds them."""
 
 import asyncio
 import contextlib

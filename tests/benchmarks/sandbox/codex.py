@@ -17,7 +17,7 @@ _PROGRAM = _FOLDER / "node_modules/.bin/codex"
 _CONFIG = """
 model = "scripted"
 model_provider = "local"
-approval_policy = "never"
+approval_policy = "on-request"
 sandbox_mode = "workspace-write"
 check_for_update_on_startup = false
 analytics.enabled = false
@@ -42,7 +42,7 @@ class _Model(BaseHTTPRequestHandler):
 
     def do_POST(self):
         server = self.server
-        server.last = self.rfile.read(int(self.headers["content-length"]))
+        server.requests.append(self.rfile.read(int(self.headers["content-length"])))
         if server.replied:
             server.step_ms.append(elapsed_ms(server.replied))
         events = [
@@ -61,32 +61,39 @@ class _AppServer(RpcProcess):
     read = staticmethod(lambda file: file.readline())
 
 
-def _items(paths):
-    for path in paths:
-        arguments = json.dumps({"cmd": f"cat {path.name}"})
-        call = {"call_id": path.stem, "name": "exec_command", "arguments": arguments}
+def _items(commands):
+    for number, command in enumerate(commands):
+        arguments = json.dumps({"cmd": command})
+        call = {"call_id": f"call_{number}", "name": "exec_command", "arguments": arguments}
         yield {"type": "function_call"} | call
     text = {"type": "output_text", "text": "Done."}
     yield {"type": "message", "role": "assistant", "content": [text]}
 
 
-def step_times(paths, home):
-    """For a `cat` of each file, in Codex's own sandbox."""
+def run(commands, folder, home):
+    """In Codex's own sandbox. Returns the model, which holds what was measured."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Model) as model:
-        model.items, model.step_ms, model.replied = list(_items(paths)), [], None
+        model.items, model.replied = list(_items(commands)), None
+        model.requests, model.step_ms = [], []
         threading.Thread(target=model.serve_forever, daemon=True).start()
         (home / ".codex").mkdir()
         config = _CONFIG.format(url=f"http://127.0.0.1:{model.server_port}/v1")
         (home / ".codex/config.toml").write_text(config)
-        folder = paths[0].parent
         with _AppServer([_PROGRAM, "app-server"], folder, home, {"DO_NOT_TRACK": "1"}) as codex:
             codex.request("initialize", {"clientInfo": {"name": "benchmark", "version": "1"}})
             codex.send("initialized", {})
             thread = codex.request("thread/start", {"cwd": str(folder)})["thread"]["id"]
             prompt = [{"type": "text", "text": "Do the job."}]
             codex.request("turn/start", {"threadId": thread, "input": prompt})
-            codex.until("turn/completed")
+            seen = codex.until("turn/completed")
+            model.approvals, model.peak_mib = sum("id" in each for each in seen), codex.peak_mib()
         model.shutdown()
-    did_read = f"first line of {paths[-1].stem}.".encode() in model.last
-    expect(did_read, f"{NAME} did not read every file: {model.last[-1500:]}")
+    return model
+
+
+def step_times(paths, home):
+    """For a `cat` of each file."""
+    model = run([f"cat {path.name}" for path in paths], paths[0].parent, home)
+    did_read = f"first line of {paths[-1].stem}.".encode() in model.requests[-1]
+    expect(did_read, f"{NAME} did not read every file: {model.requests[-1][-1500:]}")
     return model.step_ms
