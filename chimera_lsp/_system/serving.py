@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import logging
 import os
 import signal
@@ -37,8 +36,6 @@ class _RedactingFormatter(logging.Formatter):
 
 
 def serve_on(stdio: Stdio, start: Start) -> NoReturn:
-    # The protocol's classes live as long as the process, so the collector need not scan them.
-    gc.freeze()
     # httpx would load click, rich and pygments for a command line of its own: 5 MiB and 40 ms.
     sys.modules["httpx._main"] = None  # type: ignore[assignment]
     # A stream of its own, since a plugin that rewraps sys.stdout ends up closing it.

@@ -11,6 +11,7 @@ from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 from chimera_lsp import __version__
+from chimera_lsp._system.loading import lasting_objects
 from chimera_lsp._values.errors import describe
 from chimera_lsp.server._command_names import COMMANDS
 from chimera_lsp.server.buffers._documents import Documents
@@ -90,7 +91,8 @@ class ChimeraServer(LanguageServer):
 
     async def _load_app(self) -> "App":
         # Off the event loop, so that typing is followed while the agent's code loads.
-        await asyncio.to_thread(importlib.import_module, "chimera_lsp.server.commands")
+        with lasting_objects():
+            await asyncio.to_thread(importlib.import_module, "chimera_lsp.server.commands")
         from chimera_lsp.server._app import App
 
         app = App(self._client, self._documents, self._attention)

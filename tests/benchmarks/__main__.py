@@ -9,6 +9,8 @@ import traceback
 
 from tests.benchmarks import latency, overhead, scale
 from tests.benchmarks.bench import open_bench
+from tests.benchmarks.changes import rows as change_rows
+from tests.benchmarks.finding import rows as finding_rows
 from tests.benchmarks.guards import settings
 from tests.benchmarks.processes import BenchmarkError
 from tests.benchmarks.report import Row, targets_table
@@ -48,6 +50,10 @@ MEASURES = {
         scale.listing,
         scale.output,
         overhead.rules,
+        change_rows.diffs,
+        change_rows.capture,
+        finding_rows.hints,
+        finding_rows.buffers,
         settings.idle,
         settings.config,
         sandbox_rows.sandbox,

@@ -59,10 +59,7 @@ def for_chimera(folder):
     forms = {
         "search": lambda pattern: ("search", {"pattern": pattern}),
         "read": lambda path: ("read_file", {"path": path}),
-        "edit": lambda p, old, new: (
-            "edit_file",
-            {"path": p, "old_string": old, "new_string": new},
-        ),
+        "edit": edit,
         "run": lambda command: ("bash", {"command": command}),
     }
     return _calls(steps(folder), forms)
