@@ -191,7 +191,7 @@ class Run:
         if "messages" in fields:
             fields["messages"] = tuple(fields["messages"])
         fields |= {"session_id": self.conversation.session_id, "cwd": str(self.env.workdir)}
-        fields["mode"] = self._setup.settings.mode
+        fields["mode"] = (self._setup.permissions or self._setup.settings).mode
         async with self.around_hooks(event, fields.get("tool_name")):
             return await emit_and_show(self._setup.hooks, self.send, event, **fields)
 

@@ -53,6 +53,7 @@ class Results:
             b"./" + os.fsencode(path.relative_to(folder)): displayable(plain(text))
             for path, text in unsaved.items()
         }
+        self._names: list[bytes] = []
         self._counts: dict[bytes, int] = {}
         self._kept: dict[bytes, bytes] = {}
         self._unfinished = b""
@@ -67,7 +68,9 @@ class Results:
         )
         if is_listing and end:
             names = whole.split(end)
-            self.add_names([n for n in names if n not in self.unsaved] if self.unsaved else names)
+            if self.unsaved or b"\n" in whole:
+                names = [name for name in names if name not in self.unsaved and b"\n" not in name]
+            self.add_names(names)
         elif end:
             for matches in _MATCHES_OF_A_FILE.finditer(whole + end):
                 if matches[1] not in self.unsaved:
@@ -76,7 +79,7 @@ class Results:
     def add_names(self, names: list[bytes]) -> None:
         if self._query.glob or self._query.hides is not hides_nothing:
             names = list(filter(self._is_wanted, names))
-        self._counts.update(dict.fromkeys(names, 1))
+        self._names += names
 
     def add_matches(self, name: bytes, records: bytes) -> None:
         if name not in self._counts and not self._is_wanted(name):
@@ -91,17 +94,17 @@ class Results:
 
     def found(self) -> Found:
         query, counts = self._query, self._counts
-        total = sum(counts.values())
         if query.pattern is None or query.files_only:
-            names = heapq.nsmallest(self._needed, counts)[query.offset :]
-            return Found(list(map(self._label, names)), total)
+            names = self._names or list(counts)
+            page = heapq.nsmallest(self._needed, names)[query.offset :]
+            return Found(list(map(self._label, page)), len(names))
         lines, position = [], 0
         for name in heapq.nsmallest(self._needed, self._kept):
             first, end = max(query.offset - position, 0), min(self._needed - position, counts[name])
             if first < end:
                 lines += self._show(name, self._kept[name].split(b"\n", end)[first:end])
             position += counts[name]
-        return Found(lines, total, self.most_in_a_file in counts.values())
+        return Found(lines, sum(counts.values()), self.most_in_a_file in counts.values())
 
     def _prune(self) -> None:
         """Drop the text of what can no longer be among the first."""
@@ -128,9 +131,11 @@ class Results:
         parts = (record[len(name) + 1 :].removesuffix(b"\r").partition(b":") for record in records)
         matches = {int(number): text.decode(errors="replace") for number, _, text in parts}
         around = self._lines_around(name, list(matches), reach) if reach else {}
-        entries = []
+        entries, previous = [], None
         for number, text in matches.items():
-            rows = []
+            # Or lines that are far apart would read as one piece of code.
+            rows = ["--"] if reach and previous and number - previous > 2 * reach + 1 else []
+            previous = number
             for each in range(number - reach, number + reach + 1):
                 if each == number:
                     rows.append(f"{label}:{number}:{_clipped(text)}")

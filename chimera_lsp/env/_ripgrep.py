@@ -35,7 +35,7 @@ class Ripgrep:
         """All but the paths. `most` bounds the matches in one file."""
         argv = [self.program, "--no-config", "--no-messages", "--no-ignore-messages", "--null"]
         argv += ["--color=never", "--hidden", "--no-ignore-dot", "--no-ignore-global"]
-        argv += ["--glob=!.git", "--glob=!*\n*"]  # A line break would read as the end of a match.
+        argv.append("--glob=!.git")
         if query.include_ignored:
             argv.append("--no-ignore")
         # Inside a repository this flag would let a .gitignore from above its root apply.
@@ -46,6 +46,7 @@ class Ripgrep:
             argv += [*(f"--type-add=wanted:{name}" for name in glob.names), "--type=wanted"]
         if query.pattern is None:
             return [*argv, "--files", f"--threads={_LISTING_THREADS}", "--"]
+        argv.append("--glob=!*\n*")  # A line break in a name would read as the end of a match.
         argv += ["--with-filename", "--line-number", "--no-heading", f"--max-count={most}"]
         argv += ["--crlf", "--encoding=utf-8", "--engine=auto"]
         argv += [f"--max-columns={LINE_BYTES}", "--max-columns-preview"]

@@ -22,7 +22,7 @@ from chimera_lsp.env._backend import Found, Query
 from chimera_lsp.env._glob import Glob
 from chimera_lsp.env._results import Results
 from chimera_lsp.env._ripgrep import Ripgrep, find_ripgrep
-from chimera_lsp.env._walk import is_listed
+from chimera_lsp.env._walk import listed_among
 
 _STDIN = "-"
 _FAILED = 2
@@ -48,7 +48,7 @@ async def _find(query: Query, label: str, unsaved: Mapping[Path, str]) -> Found:
     glob = Glob(query.glob or "", folder, prefix)
 
     def prepare() -> tuple[Results, Ripgrep | None]:
-        listed = (path for path in nearby if query.include_ignored or is_listed(path, query.path))
+        listed = nearby if query.include_ignored or not nearby else listed_among(nearby, query.path)
         texts = {path: unsaved[path] for path in listed}
         return Results(query, folder, prefix, glob, texts), find_ripgrep()
 

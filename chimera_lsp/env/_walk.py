@@ -1,9 +1,10 @@
 """Finds the files that .gitignore leaves in, as ripgrep does. Everything here blocks."""
 
 import contextlib
+import functools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,16 +39,23 @@ def walk(folder: Path, ignored_too: bool = False) -> Iterator[str]:
                     yield entry.path
 
 
-def is_listed(file: Path, folder: Path) -> bool:
-    """Whether `walk` would give this file, if it existed."""
+def listed_among(files: Iterable[Path], folder: Path) -> list[Path]:
+    """Those that `walk` would give, if they existed."""
     in_repository = repository_of(folder) is not None
-    rules = inherited_rules(folder)
-    for part in file.relative_to(folder).parts:
-        rules = with_rules_of(str(folder), rules, in_repository)
-        folder /= part
-        if is_ignored(str(folder), folder != file, rules):
-            return False
-    return True
+
+    @functools.cache
+    def rules_in(each: Path) -> list[Rule] | None:
+        """None if the folder itself is ignored."""
+        above = inherited_rules(folder) if each == folder else rules_in(each.parent)
+        if above is None or (each != folder and is_ignored(str(each), True, above)):
+            return None
+        return with_rules_of(str(each), above, in_repository)
+
+    def is_listed(file: Path) -> bool:
+        rules = rules_in(file.parent)
+        return rules is not None and not is_ignored(str(file), False, rules)
+
+    return [file for file in files if file == folder or is_listed(file)]
 
 
 def is_ignored(path: str, is_folder: bool, rules: list[Rule]) -> bool:

@@ -25,7 +25,7 @@ class _Path(Arguments):
 
 
 class _Read(_Path):
-    offset: int | None = Field(default=None, ge=0, description="First line, from 1")
+    offset: int | None = Field(default=None, description="First line: 1 is the top, -9 the last 9")
     limit: int | None = Field(default=None, ge=1, description="Number of lines")
 
 

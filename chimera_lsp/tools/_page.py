@@ -33,6 +33,8 @@ def page_of(text: str, first: int, count: int | None, room: int, *, numbered: bo
     if not (text := plain(text)):
         return Page("(The file is empty.)", None)
     lines = lines_of(text)
+    if first < 0:
+        first = max(len(lines) + first + 1, 1)
     if first > len(lines):
         raise ToolError(f"The file has only {len(lines)} lines.")
     room -= _ROOM_FOR_NOTES

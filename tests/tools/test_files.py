@@ -139,10 +139,11 @@ def test_a_wrong_path_is_answered_with_the_nearest(agent, project, wrong):
 def test_a_long_file_is_read_in_parts(agent, project):
     (project / "f.txt").write_text("".join(f"line {n}\n" for n in range(1, 20_001)))
     (project / "wide.txt").write_text("x" * 100_000)
-    whole, part, past, wide = agent.results(
+    whole, part, end, past, wide = agent.results(
         calls(
             call("read_file", path="f.txt"),
             call("read_file", path="f.txt", offset=7, limit=2),
+            call("read_file", path="f.txt", offset=-1),
             call("read_file", path="f.txt", offset=30_000),
             call("read_file", path="wide.txt"),
         )
@@ -150,6 +151,7 @@ def test_a_long_file_is_read_in_parts(agent, project):
     shown = whole.count("\n")
     assert whole.endswith(f"[Lines 1-{shown} of 20000. Read on with offset={shown + 1}.]")
     assert part == "7\tline 7\n8\tline 8\n[Lines 7-8 of 20000. Read on with offset=9.]"
+    assert end == "20000\tline 20000\n[Lines 20000-20000 of 20000.]"
     assert "only 20000 lines" in past
     assert "was cut" in wide
     assert max(len(whole), len(wide)) <= limits.TOOL_OUTPUT_CHARS

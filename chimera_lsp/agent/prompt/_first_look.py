@@ -19,7 +19,7 @@ _FILES_CONSIDERED = 5000
 _PROMPT_CHARS_CONSIDERED = 1000
 _LISTING_CHARS = 600
 _ALL_CHARS = 3000
-_ALL_CHARS_IF_SMALL = 1700
+_ALL_CHARS_IF_SMALL = 1500
 _MOST_FILES = 6
 _MOST_CANDIDATES = 2
 """A word that fits more files than this points to none in particular."""

@@ -4,6 +4,7 @@ import datetime
 import os
 import shutil
 from contextlib import suppress
+from pathlib import Path
 
 import anyio
 
@@ -28,14 +29,19 @@ async def surroundings(run: Run) -> str:
     ]
     if (repository := repository_of(run.env.workdir)) is None:
         return "\n".join([*lines, "Git: not a repository."])
+    status = "Git: a repository, whose status was not read."
     with anyio.move_on_after(_definitions.SECONDS), suppress(ToolError):
         lines.append(f"Git branch: {await branch_of(run.env.workdir) or '(detached HEAD)'}")
         if _definitions.may_look(run):
-            hides, changed = run.hider(), await changed_files(run.env.workdir, repository)
-            shown = [f"{mark} {run.env.label(path)}" for mark, path in changed if not hides(path)]
-            most = _FILES_NAMED_IF_SMALL if run.setup.is_small else _FILES_NAMED
-            if len(shown) > most:
-                shown[most:] = [f"and {len(shown) - most} more"]
-            listed = fenced("\n".join(shown))
-            lines.append(f"Uncommitted so far:\n{listed}" if shown else "Nothing is uncommitted.")
-    return "\n".join(lines)
+            status = await _status(run, repository)
+    return "\n".join([*lines, status])
+
+
+async def _status(run: Run, repository: Path) -> str:
+    hides, changed = run.hider(), await changed_files(run.env.workdir, repository)
+    shown = [f"{mark} {run.env.label(path)}" for mark, path in changed if not hides(path)]
+    most = _FILES_NAMED_IF_SMALL if run.setup.is_small else _FILES_NAMED
+    if len(shown) > most:
+        shown[most:] = [f"and {len(shown) - most} more"]
+    listed = fenced("\n".join(shown))
+    return f"Uncommitted so far:\n{listed}" if shown else "Nothing is uncommitted."

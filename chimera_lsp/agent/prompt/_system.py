@@ -4,7 +4,6 @@ from pathlib import Path
 
 from chimera_lsp._values.markdown import fenced
 from chimera_lsp.agent._run import Run
-from chimera_lsp.env._backend import outermost
 
 _FULL = """\
 You are Chimera, a coding agent that works in the user's editor, on their real files, while they \
@@ -76,7 +75,7 @@ def rules_section(path: Path | str, text: str) -> str:
 
 def system_prompt(run: Run) -> str:
     conversation, setup = run.conversation, run.setup
-    sections = [_SMALL if setup.is_small else _FULL, _workspace_section(setup.workspace)]
+    sections = [_SMALL if setup.is_small else _FULL, _workspace_section(run)]
     sections += (rules_section(path, text) for path, text in conversation.root_rules.items())
     sections.append(conversation.skills)
     sections += (
@@ -87,10 +86,10 @@ def system_prompt(run: Run) -> str:
     return "\n\n".join(filter(None, sections))
 
 
-def _workspace_section(workspace: tuple[Path, ...]) -> str:
-    if len(workspace) < 2 or len(folders := outermost(workspace)) < 2:
+def _workspace_section(run: Run) -> str:
+    if (workspace := run.setup.workspace) in ((), (run.home.workdir,)):
         return ""
-    listed = fenced("\n".join(map(str, folders)))
+    listed = fenced("\n".join(map(str, workspace)))
     return (
         "The workspace has these folders. Name a file outside the working folder by its absolute "
         f"path. search and list_files cover them all, unless you give a path.\n{listed}"

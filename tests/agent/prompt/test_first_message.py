@@ -37,7 +37,7 @@ def test_the_status_runs_no_program_that_the_repository_names(agent, project):
     commit_all(project)
     git(project, "config", "filter.own.clean", "touch ran; cat")
     (project / "a").write_text("two")
-    assert "Git branch" in first_message(agent)
+    assert "status was not read" in first_message(agent)
     assert not (project / "ran").exists()
 
 

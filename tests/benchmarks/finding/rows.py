@@ -69,6 +69,6 @@ def _search_ms(bench, buffers):
 def buffers(bench):
     """`search` of 40,000 unsaved lines, in 20 and in 200 buffers. In this process."""
     one = _search_ms(bench, 1)
-    for count, limit in ((20, 1.5), (200, 5)):
+    for count in (20, 200):
         measure = f"`search` of {count} unsaved buffers"
-        yield within(measure, _search_ms(bench, count), one, "the same text in one", limit)
+        yield within(measure, _search_ms(bench, count), one, "the same text in one", 2)
