@@ -12,9 +12,11 @@ from chimera_lsp.hooks.hook_types import HookOutput
 from chimera_lsp.providers.base import Provider, Response, ToolCall
 from chimera_lsp.wire.types import (
     Notice,
+    ReplyReset,
     StatusUpdate,
     StepBegin,
     StepEnd,
+    TextDelta,
     ToolBegin,
     TurnEnd,
     UserAnswer,
@@ -196,3 +198,10 @@ def test_a_provider_with_its_own_stream_is_checked_too(agent, returned, told):
             return returned
 
     assert told in agent.run(provider=Streaming()).error
+
+
+def test_a_stream_that_breaks_is_voided_before_it_begins_again(agent):
+    result = agent.run(Reply("Half of a", drop=True), say("Whole."))
+    shown = [each for each in agent.messages if isinstance(each, TextDelta | ReplyReset)]
+    assert shown == [TextDelta("Half of a"), ReplyReset(), TextDelta("Whole.")]
+    assert result.output == "Whole."
