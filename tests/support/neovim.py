@@ -21,6 +21,15 @@ vim.api.nvim_create_autocmd("User", {
   callback = function(event) table.insert(events[event.match], event.data) end,
 })
 """
+_PICK = """
+local words = ...
+_G.offered = nil
+vim.ui.select = function(items, options, choose)
+  local word = table.remove(words, 1)
+  _G.offered = vim.tbl_map(options.format_item, items)
+  choose(vim.iter(items):find(function(item) return options.format_item(item):find(word, 1, true) end))
+end
+"""
 _READ_SCREEN = """
 vim.cmd.redraw()
 local rows = {}
@@ -92,6 +101,26 @@ class Neovim:
 
     def see(self, text):
         self.wait(lambda: text in self.screen())
+
+    def see_no(self, text):
+        self.wait(lambda: text not in self.screen())
+
+    def go_to(self, text):
+        """Puts the cursor in the conversation, on the last place that has this text."""
+        code = """
+            vim.fn.win_gotoid(vim.fn.bufwinid("chimera://chat"))
+            vim.cmd("normal! G$")
+            return vim.fn.search([[\\V]] .. ..., "bcW")
+        """
+        self.keys("<C-\\><C-n>")
+        assert self.lua(code, text), self.chat()
+
+    def picks(self, *words):
+        """The next pickers choose the first entry with these words. `offered` has what they list."""
+        self.lua(_PICK, list(words))
+
+    def offered(self):
+        return self.lua("return _G.offered")
 
     def screen(self):
         return self.lua(_READ_SCREEN)

@@ -1,9 +1,11 @@
 import shlex
 import sys
 import threading
+import unicodedata
 from dataclasses import replace
 
-from tests.support.scripted_model import call, say
+from chimera_lsp._values.unseen import with_unseen_spelt
+from tests.support.scripted_model import call, calls, say
 
 EDIT = call("edit_file", path="a.py", old_string="x = 1", new_string="x = 2\nz = 3")
 
@@ -34,7 +36,7 @@ def test_deny_changes_nothing_and_allow_is_one_undo_step_that_keeps_unsaved_typi
 def test_typing_as_an_approval_appears_is_kept_and_answers_nothing(nvim, model):
     nvim.open("a.py", "x = 1\n")
     typing = threading.Event()
-    model.script(replace(EDIT, hold=typing), say("I will read it again."))
+    model.script(replace(EDIT, hold=typing), say("Done."))
     nvim.ask("change x")
     nvim.keys("o# one")
     typing.set()
@@ -46,8 +48,7 @@ def test_typing_as_an_approval_appears_is_kept_and_answers_nothing(nvim, model):
     nvim.command("Chimera allow")
     nvim.turn_end()
     typed = [line.removeprefix("# ").strip() for line in nvim.lines("a.py")]
-    assert typed[:6] == ["x = 1", "one", "1", "2", "y", "ga"]
-    assert "again" in model.results()[-1]
+    assert typed[:7] == ["x = 2", "z = 3", "one", "1", "2", "y", "ga"]
 
 
 def test_the_tests_see_an_edit_made_in_a_clean_buffer(nvim, model, project):
@@ -120,8 +121,8 @@ def test_a_long_command_can_be_read_to_its_end_on_a_small_screen(start, model):
     nvim.request()
     nvim.see("more")
     nvim.command("Chimera diff")
-    nvim.keys("G")
-    nvim.see("echo the-end")
+    nvim.keys("/the-end<CR>")
+    nvim.see("> echo the-end")
 
 
 def test_every_option_is_shown_and_frees_only_the_session_in_view(nvim, model):
@@ -144,3 +145,66 @@ def test_a_mode_holds_for_a_prompt_that_is_sent_right_after_it(auto, model):
     auto.lua("vim.cmd('Chimera mode plan') vim.cmd('Chimera ask write it')")
     auto.turn_end()
     assert not (auto.project / "b.py").exists()
+
+
+def test_a_replys_edits_are_one_approval_where_files_and_hunks_are_left_out(nvim, model, project):
+    middle = "".join(f"line{number}\n" for number in range(12))
+    path = nvim.open("a.py", f"top\n{middle}end\n")
+    (project / "old.py").write_text("old\n")
+    model.script(
+        calls(
+            call("edit_file", path="a.py", old_string="top", new_string="TOP"),
+            call("edit_file", path="a.py", old_string="end", new_string="END"),
+            call("write_file", path="new.py", content="new\n"),
+            call("delete_file", path="old.py"),
+        ),
+        call("delete_file", path="new.py"),
+        say("Done."),
+    )
+    nvim.ask("change them")
+    nvim.request()
+    for row in ("these 3 files?", "M a.py +2 -2", "A new.py +1 -0", "D old.py +0 -1", "+TOP"):
+        nvim.see(row)
+    nvim.command("Chimera diff")
+    nvim.keys("x<S-Tab>X")
+    nvim.see("M a.py +2 -2  ✗ 1 of 2 rejected")
+    nvim.see("D old.py +0 -1  ✗ rejected")
+    nvim.keys("q")
+    nvim.see("Approve part?")
+    nvim.command("Chimera allow")
+
+    nvim.request()
+    assert path.read_text() == f"top\n{middle}END\n"
+    assert [(project / name).read_text() for name in ("new.py", "old.py")] == ["new\n", "old\n"]
+    nvim.see("Delete new.py?")
+    nvim.picks("Deny")
+    nvim.command("Chimera answer")
+    nvim.turn_end()
+    assert (project / "new.py").exists()
+
+
+def test_unseen_characters_are_spelt_wherever_something_is_approved(nvim, model):
+    hidden, spelt = "a\u00adb\U000e0041c\u200dd\u00a0e", "a<00ad>b<e0041>c<200d>d<00a0>e"
+    model.script(
+        call("write_file", path="n\u3164.py", content=f"{hidden}\n"),
+        call("bash", command=f"echo {hidden} `x` *y*"),
+        call("ask_user", question=f"Is **{hidden}** right?"),
+    )
+    nvim.ask("go")
+    nvim.request()
+    nvim.see(f"+{spelt}")
+    nvim.command("Chimera diff")
+    nvim.see("▸ A n<3164>.py")
+    nvim.see(spelt)
+    nvim.command("Chimera deny")
+    nvim.request()
+    nvim.see(f"$ echo {spelt} `x` *y*")
+    nvim.command("Chimera deny")
+    nvim.request()
+    nvim.see(f"Is {spelt} right?")
+
+    known = (chr(code) for code in range(0x80, 0xE1000))
+    text = " ".join(each for each in known if unicodedata.category(each) not in ("Cn", "Cs"))
+    text += " \u2764\ufe0f\ufe0f"
+    ours = nvim.lua("return require('chimera._unseen').spelt(...)", text)
+    assert ours.split(" ") == with_unseen_spelt(text, lambda c: f"<{ord(c):04x}>").split(" ")

@@ -1,4 +1,5 @@
 import random
+import re
 import threading
 from dataclasses import replace
 
@@ -101,7 +102,7 @@ def test_a_file_that_a_command_changes_is_not_stale(auto, model, project):
     model.script(*(edit(name, "o", "0") for name in names), say("Done."))
     auto.ask("change them")
     auto.turn_end()
-    assert model.results()[1].strip() == "two"
+    assert model.results()[1].split() == ["1", "two"]
     expected = ["tw0", "tw0", "0ne", "tw0"]
     assert [auto.lines(name) for name in names] == [[line] for line in expected]
     assert [(project / name).read_text().strip() for name in names] == expected
@@ -140,4 +141,5 @@ def test_random_typing_during_turns_loses_no_keystroke(auto, model):
     model.script(call("read_file", path="a.txt"), say("Done."))
     auto.lua("require('chimera').ask('read it')")
     auto.turn_end()
-    assert model.results()[-1].rstrip("\n") == f"{above}\n---\n{below}".rstrip("\n")
+    read = re.sub(r"(?m)^\d+\t", "", model.results()[-1])
+    assert read.rstrip("\n") == f"{above}\n---\n{below}".rstrip("\n")

@@ -33,7 +33,7 @@ def test_a_whole_conversation(start, model):
     nvim.keys("<Esc>gd")
     windows = "vim.api.nvim_tabpage_list_wins(0)"
     in_diff_mode = f"return vim.tbl_map(function(win) return vim.wo[win].diff end, {windows})"
-    assert nvim.lua(in_diff_mode) == [True, True]
+    assert nvim.lua(in_diff_mode) == [False, True, True]
     nvim.keys("]cx")
     nvim.see("rejected 2/2")
     nvim.keys("ga<CR>")
@@ -77,11 +77,13 @@ def test_a_whole_conversation(start, model):
 def test_model_text_is_shown_as_text(nvim, model, project):
     tricks = [
         "<img src=x onerror=alert(1)>",
-        "[click](command:workbench.action.quit)",
+        "(command:workbench.action.quit)",
         "%{writefile([],'bar')}",
         "vim: set filetype=lua :",
     ]
-    words = "\n".join(["\x1b[31mred\x1b]0;title\x07 \x00 \u202e", *tricks])
+    words = "\n".join(["\x1b[31mred\x1b]0;title\x07 \x00 \u202e", *tricks]).replace(
+        "(c", "[click](c"
+    )
     todo = call("todo", items=[{"text": tricks[2], "status": "in_progress"}])
     model.script(Reply(text=words, calls=calls(todo, call("bash", command="echo \x1b[2Ka")).calls))
     nvim.ask("hello")
@@ -137,11 +139,14 @@ def test_completion_selection_and_pickers(nvim, model, project, home):
     sent = model.requests[-1]["messages"][-1]["content"]
     assert "the secret word" in sent and "two = 2" in sent
     nvim.keys("/")
+    nvim.see("/help")
+    nvim.keys("ti")
     nvim.see("/tidy")
 
     nvim.keys("<Esc><C-w>pG:Chimera edit double it<CR>")
     nvim.turn_end()
-    assert "Edit the selected lines: double it" in model.requests[-1]["messages"][-1]["content"]
+    sent = model.requests[-1]["messages"][-1]["content"]
+    assert "lines 3-3" in sent and "Edit the selected" in sent and sent.endswith("double it")
 
     nvim.lua("vim.ui.select = function(items, _, choose) choose(items[#items]) end")
     nvim.command("Chimera model other")

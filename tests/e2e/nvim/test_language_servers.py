@@ -72,3 +72,81 @@ def test_the_agent_is_told_of_an_error_that_it_made_and_is_asked_to_fix_it(nvim,
     nvim.command("Chimera fix")
     nvim.turn_end()
     assert "line 3: undefined name 'sied'" in model.requests[-1]["messages"][-1]["content"]
+
+
+def test_symbols_keep_their_nesting(nvim, model, project):
+    (project / "box.py").write_text("class Box:\n    def lid(self):\n        pass\n\n\ntop = 1\n")
+    model.script(call("navigate", kind="symbols", path="box.py"), say("Done."))
+    nvim.ask("outline it")
+    nvim.turn_end()
+    lines = model.results()[0].splitlines()
+    indents = {
+        name: len(line) - len(line.lstrip())
+        for name in ("Box", "lid", "top")
+        for line in lines
+        if name in line
+    }
+    assert indents["lid"] > indents["Box"] == indents["top"]
+
+
+def test_a_symbol_in_five_files_is_renamed_by_one_approval_and_one_undo(nvim, model, project):
+    for name in ("one", "two", "unsaved"):
+        (project / f"{name}.py").write_text(f"import shapes\n\n{name} = shapes.area(1)\n")
+    first = {path.name: path.read_text() for path in project.glob("*.py")}
+    nvim.open("unsaved.py")
+    nvim.keys("Oarea = 'another'<Esc>Gomine = shapes.area(2)<Esc>")
+    typed = nvim.lines("unsaved.py")
+    nvim.command("Chimera mode ask")
+    model.script(
+        call("rename_symbol", path="shapes.py", symbol="area", new_name="surface"), say("Done.")
+    )
+    nvim.ask("rename it")
+    assert len(nvim.request()["changes"]) == 5
+    nvim.command("Chimera allow")
+    nvim.turn_end()
+    renamed = {name: text.replace("area", "surface") for name, text in first.items()}
+    on_disk = {path.name: path.read_text() for path in project.glob("*.py")}
+    assert on_disk == renamed | {"unsaved.py": first["unsaved.py"]}
+    assert nvim.lines("unsaved.py") == [line.replace(".area", ".surface") for line in typed]
+
+    nvim.command("Chimera undo")
+    nvim.wait(lambda: "unsaved.py" in nvim.chat().rpartition("◇")[2].partition("\n")[2])
+    assert {path.name: path.read_text() for path in project.glob("*.py")} == first
+    assert nvim.lines("unsaved.py") == typed
+
+
+# pylsp has no willRenameFiles, so this stands in for a server that has, and counts in UTF-16.
+MOVER = """
+local user = ...
+local filters = { { pattern = { glob = "**" } } }
+local edit = { newText = "new", range = {
+  start = { line = 0, character = 10 }, ["end"] = { line = 0, character = 13 },
+} }
+local answers = {
+  initialize = { capabilities = { workspace = { fileOperations = { willRename = { filters = filters } } } } },
+  ["workspace/willRenameFiles"] = { changes = { [user] = { edit } } },
+}
+vim.lsp.start({ name = "mover", cmd = function(dispatchers)
+  return {
+    request = function(method, _, reply) reply(nil, answers[method]) return true, 1 end,
+    notify = function(method) return method ~= "exit" or dispatchers.on_exit(0, 0) end,
+    is_closing = function() return false end,
+    terminate = function() end,
+  }
+end }, { attach = false })
+"""
+
+
+def test_a_moved_files_imports_follow(auto, model, project):
+    user = project / "user.txt"
+    user.write_text("😀 import old;\n")
+    (project / "old.txt").write_text("moved\n")
+    model.script(call("move_file", path="old.txt", to="mid.txt"), say("Done."))
+    auto.ask("move it with no server")
+    auto.turn_end()
+    auto.lua(MOVER, user.as_uri())
+    model.script(call("move_file", path="mid.txt", to="new.txt"), say("Done."))
+    auto.ask("move it")
+    auto.turn_end()
+    assert user.read_text() == "😀 import new;\n"
+    assert sorted(path.name for path in project.iterdir()) == ["new.txt", "user.txt"]

@@ -1,5 +1,8 @@
 -- What each of the server's notifications does to the display.
+local calls = require("chimera._chat.calls")
+local changes = require("chimera._changes")
 local chat = require("chimera._chat")
+local input = require("chimera._chat.input")
 local requests = require("chimera._requests")
 local session = require("chimera._session")
 local state = require("chimera._state")
@@ -15,76 +18,64 @@ local ENDINGS = {
   limit = "The turn reached a limit.",
 }
 
----For every session.
----@type table<string, fun(event: any)>
-local any = {}
----For the session that the chat shows.
+---Draw the session in view, as it happens or again.
 ---@type table<string, fun(event: any)>
 local shown = {}
-
-any.approvalRequest = requests.add
-any.userQuestion = requests.add
-any.statusChanged = session.set_status
-
-function any.requestResolved(event)
-  requests.remove(event.requestId)
-end
-
-function any.turnBegin(event)
-  state.turns[event.sessionId] = event.turnId
-  state.changed()
-end
-
-function any.turnEnd(event)
-  if event.sessionId == state.session and not chat.is_visible() then
-    local failed = event.status == "failed" or event.status == "limit"
-    ui.notify(event.error or ENDINGS[event.status], failed)
-  end
-  state.turns[event.sessionId] = nil
-  state.changed()
-  state.emit("ChimeraTurnEnd", event)
-end
-
-function shown.notice(event)
-  chat.tell(event.text, event.level)
-end
+---For every session, and only as it happens.
+---@type table<string, fun(event: any)>
+local live = {}
 
 function shown.turnBegin(event)
-  state.queued = 0
+  state.has_changes = false
   transcript.prompt(event.prompt)
 end
 
 function shown.promptJoined(event)
-  state.queued = math.max(0, state.queued - 1)
   transcript.prompt(event.prompt)
+end
+
+function shown.attached(event)
+  transcript.attached(event.items)
+end
+
+function shown.queueChanged(event)
+  state.queue = event.prompts
+  transcript.queue(event.prompts, chat.withdraw)
   state.changed()
 end
 
+function shown.stepBegin()
+  state.await_model(true)
+  transcript.end_step()
+end
+
 function shown.textDelta(event)
+  state.note_output()
   transcript.stream("text", event.text)
 end
 
 function shown.thinkingDelta(event)
+  state.note_output()
   transcript.stream("thinking", event.text)
 end
 
 function shown.toolBegin(event)
-  local title = event.title ~= "" and event.title or event.toolName
-  transcript.tool_begin(event.callId, title, event.parentCallId ~= nil)
+  state.await_model(false)
+  transcript.call(event)
 end
 
-function shown.toolOutput(event)
-  transcript.tool_output(event.callId, event.text)
-end
-
-function shown.toolEnd(event)
-  transcript.tool_end(event.callId, event.status, event.result)
-end
+shown.replyReset = transcript.drop_reply
+shown.toolOutput = calls.output
+shown.toolEnd = calls.finish
 
 function shown.todoUpdate(event)
   state.todos = event.items
   transcript.todos(event.items)
   state.changed()
+end
+
+function shown.notice(event)
+  transcript.notice(event.text, event.level, event.key)
 end
 
 function shown.statusUpdate(event)
@@ -95,27 +86,93 @@ function shown.statusUpdate(event)
   state.changed()
 end
 
+local function end_turn()
+  state.await_model(false)
+  transcript.end_step()
+  calls.cancel()
+  shown.queueChanged({ prompts = {} })
+end
+
 function shown.turnEnd(event)
-  state.queued = 0
-  transcript.cancel_tools()
+  end_turn()
   if event.status ~= "completed" then
     local level = event.status == "cancelled" and "info" or "error"
     transcript.notice(event.error or ENDINGS[event.status], level)
   end
+  state.has_changes = event.changes[1] ~= nil
+  if state.has_changes then
+    transcript.changes(event.changes, function(label)
+      changes.open({ turnId = event.turnId }, label)
+    end)
+  end
+  if event.status == "failed" then
+    transcript.offer_retry(session.retry)
+  end
+end
+
+live.approvalRequest = requests.add
+live.userQuestion = requests.add
+
+function live.statusChanged(status)
+  state.server_session = status.sessionId
+  session.set_status(status)
+end
+
+function live.requestResolved(event)
+  requests.remove(event.requestId)
+end
+
+function live.notice(event)
+  local is_elsewhere = event.sessionId and state.session and event.sessionId ~= state.session
+  if not is_elsewhere and event.sessionId ~= state.session then
+    shown.notice(event)
+  end
+  if event.text ~= "" and (is_elsewhere or not chat.is_visible()) then
+    ui.notify(event.text, event.level ~= "info")
+  end
+end
+
+function live.turnBegin(event)
+  state.turns[event.sessionId] = event.turnId
+  -- A review has a session of its own, which never becomes the server's current one.
+  local is_review = state.asked_reviews > 0 and event.sessionId ~= state.server_session
+  state.reviews[event.sessionId] = is_review or nil
+  state.changed()
+end
+
+function live.turnEnd(event)
+  if event.sessionId == state.session and not chat.is_visible() then
+    local has_more = event.status == "completed" and event.changes[1]
+    local words = has_more and "Done. :Chimera changes shows what changed." or ENDINGS[event.status]
+    ui.notify(event.error or words, event.error ~= nil)
+  end
+  input.restore(table.concat(event.unsent, "\n"))
+  state.turns[event.sessionId], state.reviews[event.sessionId] = nil, nil
+  state.changed()
+  state.emit("ChimeraTurnEnd", event)
+end
+
+function live.sessionSwitched(event)
+  session.resume(event.to, event.prompt)
+end
+
+live.showChanges = changes.open
+
+function live.changesChanged(event)
+  changes.refresh(event.sessionId)
 end
 
 ---@param name string
 ---@param event table
 function M.receive(name, event)
-  -- A review has a session of its own, which never becomes the server's current one.
-  if name == "turnBegin" and not state.session and event.sessionId == state.status.sessionId then
+  if name == "turnBegin" and not state.session and event.sessionId == state.server_session then
     state.session = event.sessionId
   end
-  if shown[name] and (event.sessionId == state.session or name == "notice") then
+  if shown[name] and event.sessionId == state.session then
     shown[name](event)
   end
-  if any[name] then
-    any[name](event)
+  if live[name] then
+    live[name](event)
   end
 end
 
@@ -137,9 +194,15 @@ end
 ---@param died boolean
 function M.disconnected(reason, died)
   local turns = state.turns
-  state.turns, state.queued, state.died = {}, 0, died
-  transcript.cancel_tools()
+  for prompt in vim.iter(state.queue):rev() do
+    input.restore(prompt.text)
+  end
+  state.turns, state.reviews, state.died, state.status.processes = {}, {}, died, 0
+  end_turn()
   requests.remove()
+  if turns[state.session] then
+    transcript.notice("The turn was dropped.", "warning")
+  end
   if died then
     chat.tell(reason, "error")
   end

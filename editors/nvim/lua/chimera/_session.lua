@@ -1,5 +1,6 @@
 -- Which conversation the chat shows, and the choices that outlast a restart of the server.
 local chat = require("chimera._chat")
+local input = require("chimera._chat.input")
 local server = require("chimera._server")
 local state = require("chimera._state")
 local transcript = require("chimera._chat.transcript")
@@ -26,6 +27,14 @@ end
 
 ---@param status chimera.Status
 function M.set_status(status)
+  if state.session and status.sessionId ~= state.session then
+    -- A script has used another session, so the server speaks of that one.
+    return server.execute("chimera.status", { sessionId = state.session }, function(_, own)
+      if own and own.sessionId == state.session then
+        M.set_status(own)
+      end
+    end)
+  end
   state.status = status
   for key in pairs(picked) do
     picked[key] = status[key]
@@ -37,43 +46,40 @@ end
 ---@param id? string
 function M.switch(id)
   picked = id == state.session and picked or {}
-  state.session, state.todos, state.queued = id, {}, 0
+  state.session, state.todos, state.queue, state.has_changes = id, {}, {}, false
+  state.await_model(false)
   transcript.clear()
   chat.welcome()
   state.changed()
 end
 
 ---@param id string
-function M.resume(id)
+---@param prompt? string For the user to edit and send.
+---@param on_shown? fun()
+function M.resume(id, prompt, on_shown)
   M.run("chimera.session.resume", { sessionId = id }, function(session)
-    -- Drawn out of sight, so that no window scrolls and folds along with each message.
-    local had_focus = vim.startswith(vim.bo.filetype, "chimera")
-    chat.close()
     M.switch(session.sessionId)
     require("chimera._events").replay(session.events)
-    state.todos = session.todos or {}
-    transcript.todos(state.todos)
-    if had_focus then
-      chat.focus()
-    else
-      chat.open()
+    state.todos = session.todos
+    if
+      not vim.iter(session.events):any(function(event)
+        return event.type == "todoUpdate"
+      end)
+    then
+      transcript.todos(state.todos)
+    end
+    chat.open()
+    require("chimera._requests.panel").update()
+    input.restore(prompt or "")
+    M.run("chimera.status", { sessionId = id }, M.set_status)
+    if on_shown then
+      on_shown()
     end
   end)
 end
 
----@param prompt string
----@param on_choice fun(id: string)
-function M.pick(prompt, on_choice)
-  M.run("chimera.session.list", nil, function(sessions)
-    if #sessions == 0 then
-      return ui.notify("This project has no sessions yet.")
-    end
-    ui.pick(prompt, sessions, function(session)
-      return ("%s  %s"):format(session.updatedAt:sub(1, 10), session.title)
-    end, function(session)
-      on_choice(session.sessionId)
-    end)
-  end)
+function M.retry()
+  M.run("chimera.retry", { sessionId = state.session })
 end
 
 ---Gives the session in view the picked settings, and begins one if there is none.

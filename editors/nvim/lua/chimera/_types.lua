@@ -11,6 +11,9 @@
 ---@field maxTokens? integer
 ---@field totalCost? number
 ---@field priceKnown? boolean
+---@field sandbox? "on"|"off"|"unavailable"
+---@field sandboxProblem? string
+---@field processes? integer
 ---@field trusted? boolean
 ---@field problems? string[]
 
@@ -20,19 +23,49 @@
 ---@field oldLines integer
 ---@field newStart integer
 ---@field newLines integer
+---@field undone? boolean
+
+---@class chimera.ChangeSummary
+---@field label string
+---@field kind "create"|"edit"|"delete"
+---@field added integer
+---@field removed integer
 
 ---@class chimera.Change
+---@field uri string
 ---@field path string
+---@field added integer
+---@field removed integer
+---@field movedFrom? string
+---@field mode? { before: string, after: string }
+---@field link boolean
+---@field binary boolean
+---@field undone? boolean
+---@field duringCommand? boolean
 ---@field kind "create"|"edit"|"delete"
 ---@field diff string
 ---@field before? string
 ---@field after? string
 ---@field hunks chimera.Hunk[]
 
+---@class chimera.Changes
+---@field sessionId string
+---@field turnId? string
+---@field changes chimera.Change[]
+---@field notes string[]
+
+---@class chimera.QueuedPrompt
+---@field promptId string
+---@field text string
+
 ---An approval, or with `question` a question.
 ---@class chimera.Request
 ---@field requestId string
 ---@field position integer
+---@field sessionId? string
+---@field sessionTitle? string
+---@field heading string
+---@field access? "read"|"write"|"full"
 ---@field options? { id: string, title: string, detail?: string }[]
 ---@field title? string
 ---@field reason? string
@@ -54,11 +87,14 @@
 ---@field reason? string
 ---@field remember? boolean
 ---@field hunks? integer[]
+---@field files? { uri: string, hunks?: integer[] }[]
 ---@field answer? string
 
 ---@class chimera.Context
 ---@field uri string
 ---@field range? lsp.Range
+---@field cursor? lsp.Position
+---@field text? string That of a buffer which is no file.
 
 ---@class chimera.Todo
 ---@field text string

@@ -25,7 +25,8 @@ end
 ---@param width integer
 ---@return string
 function M.one_line(text, width)
-  local line = vim.fn.strtrans((vim.trim(text:sub(1, 4 * width + 400)):gsub("[%s%z]+", " ")))
+  local line = vim.trim(text:sub(1, 4 * width + 400)):gsub("[%s%z]+", " ")
+  line = vim.fn.strtrans(require("chimera._unseen").spelt(line))
   if api.nvim_strwidth(line) <= width then
     return line
   end
@@ -36,6 +37,13 @@ function M.one_line(text, width)
   return line .. "…"
 end
 
+---@param number integer
+---@param noun string
+---@return string
+function M.counted(number, noun)
+  return ("%d %s%s"):format(number, noun, number == 1 and "" or "s")
+end
+
 ---Text for a window bar, where a % would start an expression.
 ---@param text string
 ---@return string
@@ -44,11 +52,17 @@ function M.bar_text(text)
 end
 
 ---@param hints [string, string][] Each a key and what it does.
+---@param room? integer The columns to fill. The hints that do not fit are left off.
 ---@return string
-function M.bar_keys(hints)
-  return table.concat(vim.tbl_map(function(hint)
-    return ("%%#ChimeraKey# %s%%#ChimeraMuted# %s %%*"):format(hint[1], hint[2])
-  end, hints))
+function M.bar_keys(hints, room)
+  local bar = ""
+  for _, hint in ipairs(hints) do
+    room = (room or math.huge) - #hint[1] - #hint[2] - 3
+    if room >= 0 or bar == "" then
+      bar = bar .. ("%%#ChimeraKey# %s%%#ChimeraMuted# %s %%*"):format(hint[1], hint[2])
+    end
+  end
+  return bar
 end
 
 ---Shows one line. More, or an error, would bring up "Press ENTER", which swallows a key.
@@ -65,7 +79,8 @@ function M.notify(text, warn)
     return
   end
   vim.cmd.redraw()
-  local line = M.one_line("Chimera: " .. text, math.max(vim.v.echospace, 20))
+  local line =
+    M.one_line("Chimera: " .. text:gsub("`([^`]+)`", "%1"), math.max(vim.v.echospace, 20))
   vim.notify(line, warn and vim.log.levels.WARN or vim.log.levels.INFO)
 end
 
@@ -90,17 +105,23 @@ function M.pick(prompt, items, describe, on_choice)
 end
 
 ---@param name string
+---@return integer?
+function M.named(name)
+  return vim.iter(api.nvim_list_bufs()):find(function(buf)
+    return api.nvim_buf_get_name(buf) == "chimera://" .. name
+  end)
+end
+
+---@param name string
 ---@param editable? boolean
 ---@return integer
 function M.scratch(name, editable)
-  name = "chimera://" .. name
-  for _, old in ipairs(api.nvim_list_bufs()) do
-    if api.nvim_buf_get_name(old) == name then
-      api.nvim_buf_delete(old, { force = true })
-    end
+  local old = M.named(name)
+  if old then
+    api.nvim_buf_delete(old, { force = true })
   end
   local buf = api.nvim_create_buf(false, true)
-  api.nvim_buf_set_name(buf, name)
+  api.nvim_buf_set_name(buf, "chimera://" .. name)
   vim.bo[buf].modeline = false
   if not editable then
     vim.bo[buf].undolevels = -1
@@ -144,6 +165,14 @@ local WINDOW_OPTIONS = {
   winfixbuf = true,
   winfixwidth = true,
 }
+
+---Gives a window the user's own options, where it took ours from the window that it split from.
+---@param win integer
+function M.reset_options(win)
+  for name in pairs(WINDOW_OPTIONS) do
+    vim.fn.win_execute(win, ("silent! setlocal %s<"):format(name))
+  end
+end
 
 ---Opens a split without moving the cursor there.
 ---@param buf integer
@@ -192,7 +221,13 @@ end
 ---The keys only type the command, so that no slip of the hand answers: it takes Enter too.
 ---@param buf integer
 function M.map_answers(buf)
-  for key, command in pairs({ ga = "allow", gA = "always", gr = "deny ", gd = "diff<CR>" }) do
+  for key, command in pairs({
+    ga = "allow",
+    gA = "always",
+    gr = "deny ",
+    go = "answer ",
+    gd = "diff<CR>",
+  }) do
     vim.keymap.set("n", key, ":<C-u>Chimera " .. command, { buffer = buf, nowait = true })
   end
 end

@@ -26,6 +26,15 @@ local function check_server()
   if #status.problems == 0 then
     health.ok(("Model %s from %s, in mode %s"):format(status.model, status.provider, status.mode))
   end
+  if status.sandbox == "on" then
+    health.ok("Commands run in the sandbox")
+  elseif status.sandbox == "unavailable" then
+    health.warn("The sandbox cannot be used, so commands ask.", status.sandboxProblem)
+  else
+    health.info(
+      "The sandbox is off. With the setting `sandbox = true`, most commands need not ask."
+    )
+  end
   if status.trusted == false then
     health.warn("This project's .chimera/ is not in use.", "Read it, then run :Chimera trust")
   end

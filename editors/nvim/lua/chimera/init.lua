@@ -49,7 +49,7 @@ function M.ask(prompt, opts)
   end
   chat.send({
     prompt = prompt,
-    context = opts.context or { chat.context() },
+    context = opts.context or { require("chimera._chat.context").current() },
     sessionId = opts.sessionId,
     wait = opts.on_done ~= nil,
   }, opts.on_done or function(err)

@@ -1,7 +1,9 @@
 -- The sidebar: the transcript above the prompt, and sending from there.
 local api = vim.api
-local buffers = require("chimera._server.buffers")
+local blocks = require("chimera._chat.blocks")
 local config = require("chimera._config")
+local context = require("chimera._chat.context")
+local history = require("chimera._chat.history")
 local input = require("chimera._chat.input")
 local server = require("chimera._server")
 local state = require("chimera._state")
@@ -11,81 +13,58 @@ local M = {}
 
 local PROMPT_HEIGHT = 4
 
----The selection that goes with the next prompt from the sidebar.
----@type chimera.Context?
-local selection
 ---The question that the sidebar's prompt answers: one that came while nothing was typed there.
 ---@type string?
 M.answering = nil
 
----The file that the user is in, or came from.
----@return integer?
-function M.file_buffer()
-  local windows = { api.nvim_get_current_win(), vim.fn.win_getid(vim.fn.winnr("#")) }
-  for _, win in ipairs(vim.list_extend(windows, api.nvim_tabpage_list_wins(0))) do
-    if win ~= 0 and buffers.is_file(api.nvim_win_get_buf(win)) then
-      return api.nvim_win_get_buf(win)
-    end
-  end
-end
-
----@param lines? [integer, integer] The first and last line, from 1.
----@return chimera.Context?
-function M.context(lines)
-  local buf = M.file_buffer()
-  if not buf then
-    return nil
-  end
-  local context = { uri = vim.uri_from_bufnr(buf) }
-  if lines and buf == api.nvim_get_current_buf() then
-    context.range = {
-      start = { line = lines[1] - 1, character = 0 },
-      ["end"] = { line = lines[2] - 1, character = #vim.fn.getline(lines[2]) },
-    }
-  end
-  return context
-end
-
 ---@return string
 function M.title_bar()
   -- The name gives way, so that the cost still fits a narrow window.
-  local name = (state.died or state.requests[1] or next(state.turns)) and "" or "Chimera "
-  return "%#ChimeraAgent# " .. name .. "%#ChimeraMuted#" .. state.summary() .. "%<"
+  local summary = state.summary()
+  local fits = api.nvim_strwidth(summary) + #" Chimera " <= vim.fn.winwidth(0)
+  return "%#ChimeraAgent# " .. (fits and "Chimera " or "") .. "%#ChimeraMuted#" .. summary .. "%<"
 end
 
 ---@return string
 local function prompt_label()
   if M.answering then
     return "Your answer"
-  elseif state.queued > 0 then
-    return ("%d queued"):format(state.queued)
+  elseif state.queue[1] then
+    return ("%d queued"):format(#state.queue)
   end
-  for index, item in ipairs(next(state.turns) and state.todos or {}) do
+  for index, item in ipairs(state.is_working() and state.todos or {}) do
     if item.status == "in_progress" then
       return ("%d/%d %s"):format(index, #state.todos, item.text)
     end
   end
-  local context = selection or M.context()
-  local range = context and context.range
-  return (context and vim.fs.basename(vim.uri_to_fname(context.uri)) or "")
-    .. (range and (":%d-%d"):format(range.start.line + 1, range["end"].line + 1) or "")
+  return context.label()
+end
+
+---@return [string, string]
+local function prompt_hint()
+  if state.is_working() then
+    return state.queue[1] and { "Up", "edit" } or { "^C", "stop" }
+  elseif state.has_changes then
+    return { vim.fn.mode() == "i" and "Esc gd" or "gd", "review" }
+  end
+  return { "^J", "new line" }
 end
 
 ---@return string
 function M.prompt_bar()
-  local keys =
-    { { "Enter", "send" }, next(state.turns) and { "^C", "stop" } or { "^J", "new line" } }
+  local keys = { { "Enter", "send" }, prompt_hint() }
   return " " .. ui.bar_text(prompt_label()) .. "%<%=" .. ui.bar_keys(keys)
 end
 
 function M.welcome()
-  if not (transcript.buf and api.nvim_buf_is_loaded(transcript.buf)) then
+  if not (blocks.buf and api.nvim_buf_is_loaded(blocks.buf)) then
     return
   end
   local lines = {
     "· Project: " .. ui.one_line(vim.fn.fnamemodify(server.root or vim.fn.getcwd(), ":~"), 200),
     "",
-    "Ask below. The current file goes along.",
+    "Ask below. The current file goes along,",
+    "unless `CTRL-F` leaves it out.",
     "`@` adds a file and `/` runs a command.",
     "`:help chimera` has the rest.",
   }
@@ -100,7 +79,7 @@ end
 
 ---@return boolean
 function M.is_visible()
-  return ui.window(transcript.buf) ~= nil
+  return ui.window(blocks.buf) ~= nil
 end
 
 function M.close()
@@ -109,7 +88,7 @@ function M.close()
   end
   require("chimera._requests.panel").move()
   ui.close(input.buf)
-  ui.close(transcript.buf)
+  ui.close(blocks.buf)
 end
 
 ---@param win integer
@@ -129,18 +108,12 @@ local function open_windows()
   M.close()
   local width = config.get().width or 0
   width = width < 1 and math.max(36, vim.o.columns * width) or width
-  local top = ui.split(
-    transcript.buffer(),
-    { win = -1, split = "right", width = math.floor(width) },
-    {
-      winbar = "%{%v:lua.require'chimera._chat'.title_bar()%}",
-      winhighlight = "Folded:Normal",
-      breakindentopt = "list:-1",
-      foldenable = true,
-      foldtext = "",
-      foldminlines = 0,
-    }
-  )
+  local top = ui.split(blocks.buffer(), { win = -1, split = "right", width = math.floor(width) }, {
+    winbar = "%{%v:lua.require'chimera._chat'.title_bar()%}",
+    breakindentopt = "list:-1",
+    conceallevel = 2,
+    concealcursor = "nc",
+  })
   close_with_either(top)
   close_with_either(
     ui.split(input.buffer(), { win = top, split = "below", height = PROMPT_HEIGHT }, {
@@ -148,9 +121,8 @@ local function open_windows()
       winfixheight = true,
     })
   )
-  transcript.restore_folds(top)
   M.welcome()
-  transcript.scroll_to_end(top)
+  blocks.scroll_to_end(top)
 end
 
 ---Shows the sidebar and leaves the cursor where it is.
@@ -178,7 +150,7 @@ end
 
 ---@param lines? [integer, integer]
 function M.focus(lines)
-  selection = lines and M.context(lines) or nil
+  context.selection = lines and context.current(lines) or nil
   local problem = server.start()
   if not M.open() then
     return ui.notify("There is no room for the chat here.", true)
@@ -194,13 +166,9 @@ end
 ---@param callback chimera.Callback
 function M.send(argument, callback)
   argument.sessionId = argument.sessionId or state.session
-  if state.turns[argument.sessionId] and argument.sessionId == state.session then
-    state.queued = state.queued + 1
-    state.changed()
-  end
-  local win = ui.window(transcript.buf)
+  local win = ui.window(blocks.buf)
   if win then
-    transcript.scroll_to_end(win)
+    blocks.scroll_to_end(win)
   end
   server.execute("chimera.run", argument, callback)
 end
@@ -211,8 +179,7 @@ function M.ask(argument)
   M.open()
   M.send(argument, function(err)
     if err then
-      local context = (argument.context or {})[1]
-      selection = context and context.range and context or nil
+      context.give_back(argument.context or {})
       input.restore(argument.prompt or "")
       M.fail(err)
     end
@@ -224,13 +191,37 @@ function M.submit()
   if text == "" then
     return
   end
-  input.clear()
+  input.set("")
   if M.answering then
     return require("chimera._requests").answer(text)
   end
-  local context = selection or M.context()
-  selection = nil
-  M.ask({ prompt = text, context = { context } })
+  history.add(text)
+  M.ask({ prompt = text, context = context.take(context.selection or context.current()) })
+end
+
+---Takes a queued prompt back into the box.
+---@param prompt chimera.QueuedPrompt
+function M.withdraw(prompt)
+  local argument = { promptId = prompt.promptId, sessionId = state.session }
+  server.execute("chimera.queue.withdraw", argument, function(err, withdrawn)
+    if withdrawn then
+      input.restore(withdrawn.text)
+    else
+      ui.notify(err or "That prompt has already been sent.", true)
+    end
+  end)
+end
+
+---Brings back the last queued prompt, or else an earlier or later one.
+---@param steps integer
+function M.recall(steps)
+  if steps > 0 and state.queue[1] and input.text() == "" then
+    return M.withdraw(state.queue[#state.queue])
+  end
+  local text = history.move(steps, input.text())
+  if text then
+    input.set(text)
+  end
 end
 
 return M

@@ -40,30 +40,11 @@ local function complete()
   end)
 end
 
----@param buf integer
-local function map_keys(buf)
-  local send = "<Cmd>lua require('chimera._chat').submit()<CR>"
-  vim.keymap.set("n", "<CR>", send, { buffer = buf })
-  vim.keymap.set("i", "<CR>", function()
-    return vim.fn.complete_info({ "selected" }).selected >= 0 and "<C-y>" or send
-  end, { buffer = buf, expr = true })
-  vim.keymap.set("i", "<S-CR>", "<CR>", { buffer = buf })
-  vim.keymap.set("i", "<C-j>", "<CR>", { buffer = buf })
-  vim.keymap.set("i", "<Tab>", function()
-    return vim.fn.pumvisible() == 1 and "<C-n>" or "<Tab>"
-  end, { buffer = buf, expr = true })
-  vim.keymap.set({ "n", "i" }, "<C-c>", function()
-    return next(require("chimera._state").turns) and "<Cmd>Chimera stop<CR>" or "<C-c>"
-  end, { buffer = buf, expr = true })
-  vim.keymap.set("n", "q", "<Cmd>Chimera toggle<CR>", { buffer = buf, nowait = true })
-  ui.map_answers(buf)
-end
-
 ---@return integer
 function M.buffer()
   if not (M.buf and api.nvim_buf_is_loaded(M.buf)) then
     M.buf = ui.scratch("prompt", true)
-    map_keys(M.buf)
+    require("chimera._chat.keys").map_prompt(M.buf)
     vim.bo[M.buf].completeopt = "menuone,noselect"
     vim.bo[M.buf].textwidth = 0
     vim.bo[M.buf].filetype = "chimera-prompt"
@@ -80,18 +61,27 @@ function M.text()
   return vim.trim(table.concat(api.nvim_buf_get_lines(M.buffer(), 0, -1, true), "\n"))
 end
 
-function M.clear()
-  api.nvim_buf_set_lines(M.buffer(), 0, -1, true, {})
-end
-
----Gives back a prompt that could not be sent, above whatever has been typed since.
 ---@param text string
-function M.restore(text)
-  api.nvim_buf_set_lines(M.buffer(), 0, M.text() == "" and -1 or 0, true, ui.lines(text))
+function M.set(text)
+  local lines = vim.split(text, "\n", { plain = true })
+  api.nvim_buf_set_lines(M.buffer(), 0, -1, true, lines)
   local win = ui.window(M.buf)
   if win then
-    api.nvim_win_set_cursor(win, { api.nvim_buf_line_count(M.buffer()), vim.v.maxcol - 1 })
+    api.nvim_win_set_cursor(win, { #lines, vim.v.maxcol - 1 })
   end
+  -- Text that was not typed opens no menu.
+  completed = word_to_complete()
+end
+
+---Gives back a prompt that was not sent, above whatever has been typed since.
+---@param text string
+function M.restore(text)
+  if text == "" then
+    return
+  elseif M.text() == "" then
+    return M.set(text)
+  end
+  api.nvim_buf_set_lines(M.buffer(), 0, 0, true, ui.lines(text))
 end
 
 return M

@@ -1,322 +1,205 @@
--- The conversation's buffer: a list of blocks, of which only those still growing are rewritten.
-local api = vim.api
+-- What the conversation shows: prompts, replies, notices and how each turn ended.
+local blocks = require("chimera._chat.blocks")
+local calls = require("chimera._chat.calls")
+local code = require("chimera._chat.code")
+local describe = require("chimera._changes.describe")
 local ui = require("chimera._ui")
 local M = {}
 
-local GUTTER = "┊ "
-local LIVE_LINES, LIVE_BYTES, TITLE_WIDTH = 10, 4000, 200
-local TOOL_ICONS = { ok = "✓", error = "✗", denied = "⊘", cancelled = "⊘" }
+local ROW_WIDTH, LISTED_FILES = 200, 20
 local NOTICE_ICONS = { info = "·", warning = "▲", error = "■" }
 local TODO_ICONS = { pending = "☐", in_progress = "▶", completed = "☑" }
 
----@class chimera.Block
----@field kind string
----@field row integer Its first line, from 0.
----@field size integer
----@field folded? boolean
----@field indent? string
----@field title? string
----@field output? string The end of a running tool's output.
-
----@type integer?
-M.buf = nil
----@type chimera.Block[]
-local blocks = {}
----@type table<string, chimera.Block>
-local running = {}
----@type table<string, true>
-local languages = {}
 ---@type string?
 local speaker
+---The blocks of which there is at most one, by name.
+---@type table<string, chimera.Block>
+local named = {}
+---The text and thinking of the current step.
+---@type chimera.Block[]
+local reply = {}
+---@type chimera.Block?
+local thinking
 
----@return integer
-function M.buffer()
-  if not (M.buf and api.nvim_buf_is_loaded(M.buf)) then
-    M.buf = ui.scratch("chat")
-    blocks, running, languages, speaker = {}, {}, {}, nil
-    ui.map_answers(M.buf)
-    vim.keymap.set("n", "<CR>", "<Cmd>silent! normal! za<CR>", { buffer = M.buf })
-    vim.keymap.set("n", "<C-c>", "<Cmd>Chimera stop<CR>", { buffer = M.buf })
-    vim.keymap.set("n", "q", "<Cmd>Chimera toggle<CR>", { buffer = M.buf, nowait = true })
-    for _, key in ipairs({ "i", "a", "o" }) do
-      vim.keymap.set("n", key, "<Cmd>Chimera chat<CR>", { buffer = M.buf })
-    end
-    -- What a wrapped line hangs under: icons, bullets and numbers.
-    vim.bo[M.buf].formatlistpat = [[^\s*\%([-*·▲■┊●✓✗⊘☐▶☑] \|\d\+\. \)\+]]
-    vim.bo[M.buf].filetype = "chimera"
-  end
-  return M.buf
-end
-
----@param win integer
-function M.scroll_to_end(win)
-  api.nvim_win_set_cursor(win, { api.nvim_buf_line_count(M.buffer()), vim.v.maxcol - 1 })
-end
-
----Changes the buffer. A window whose cursor is on the last line follows the new text.
----@param change fun(buf: integer)
-local function edit(change)
-  local buf = M.buffer()
-  local last = api.nvim_buf_line_count(buf)
-  local following = vim.tbl_filter(function(win)
-    local selecting = win == api.nvim_get_current_win() and vim.fn.mode() ~= "n"
-    local line = api.nvim_win_get_cursor(win)[1]
-    local folded_to = api.nvim_win_call(win, function()
-      return vim.fn.foldclosedend(line)
-    end)
-    return not selecting and math.max(line, folded_to) == last
-  end, vim.fn.win_findbuf(buf))
-  vim.bo[buf].modifiable = true
-  change(buf)
-  vim.bo[buf].modifiable = false
-  vim.iter(following):each(M.scroll_to_end)
-end
-
----@param block chimera.Block
-local function fold(block)
-  block.folded = block.size > 1
-  for _, win in ipairs(block.folded and vim.fn.win_findbuf(M.buffer()) or {}) do
-    vim.fn.win_execute(win, ("silent! %d,%dfold"):format(block.row + 1, block.row + block.size))
-  end
-end
-
----Folds belong to a window, so a new one needs them all.
----@param win integer
-function M.restore_folds(win)
-  vim.fn.win_execute(win, "silent! normal! zE")
-  for _, block in ipairs(blocks) do
-    if block.folded then
-      vim.fn.win_execute(win, ("%d,%dfold"):format(block.row + 1, block.row + block.size))
-    end
-  end
-end
-
----Gives code blocks in this language its syntax, if Neovim has one.
+---Takes the named block away, and puts any new one at the end.
 ---@param name string
-local function highlight_code(name)
-  local filetype = vim.filetype.match({ filename = "file." .. name }) or name
-  local syntax = ("syntax/%s.vim"):format(filetype)
-  languages[name] = true
-  if
-    filetype == "markdown"
-    or filetype == "chimera"
-    or not api.nvim_get_runtime_file(syntax, false)[1]
-  then
-    return
-  end
-  api.nvim_buf_call(M.buffer(), function()
-    vim.b.current_syntax = nil
-    vim.cmd(("silent! syntax include @chimera_%s %s"):format(name, syntax))
-    vim.cmd(
-      ([[syntax region chimeraBlock_%s matchgroup=ChimeraMuted start=/^\s*\z(```\+\)%s\s*$/]]):format(
-        name,
-        name
-      )
-        .. [[ end=/^\s*\z1\s*$/ end=/^\ze▌/ keepend contains=@chimera_]]
-        .. name
-    )
-    vim.cmd("syntax sync clear | syntax sync maxlines=2000")
-    vim.cmd("syntax sync match chimeraSync grouphere NONE /^▌/")
-    vim.b.current_syntax = "chimera"
-  end)
-end
-
----@param text string
-local function highlight_fences(text)
-  for name in text:gmatch("```(%w+)\n") do
-    if not languages[name] and #name < 20 and vim.g.syntax_on then
-      highlight_code(name)
-    end
-  end
-end
-
----@param kind string
----@param lines string[]
----@return chimera.Block
-local function add(kind, lines)
-  local block = { kind = kind, row = 0, size = #lines }
-  edit(function(buf)
-    local last = blocks[#blocks]
-    if not last or last.kind == "welcome" then
-      blocks = { block }
-      api.nvim_buf_set_lines(buf, 0, -1, true, lines)
-      return
-    end
-    local count = api.nvim_buf_line_count(buf)
-    local joined = last.kind == "speaker"
-      or (last.kind == "tool" or last.kind == "thinking") and kind == "tool"
-      or api.nvim_buf_get_lines(buf, -2, -1, true)[1] == ""
-    block.row = joined and count or count + 1
-    api.nvim_buf_set_lines(buf, -1, -1, true, vim.list_extend(joined and {} or { "" }, lines))
-    table.insert(blocks, block)
-    if last.kind == "thinking" then
-      fold(last)
-    end
-  end)
-  return block
-end
-
----@param block chimera.Block
----@param lines string[]
-local function rewrite(block, lines)
-  edit(function(buf)
-    api.nvim_buf_set_lines(buf, block.row, block.row + block.size, true, lines)
-  end)
-  for index = #blocks, 1, -1 do
-    if blocks[index] == block then
-      break
-    end
-    blocks[index].row = blocks[index].row + #lines - block.size
-  end
-  block.size = #lines
+---@param block? chimera.Block
+---@param lines? string[]
+local function replace(name, block, lines)
+  blocks.remove(named[name])
+  named[name] = block and lines and lines[1] and blocks.add(block, lines) or nil
 end
 
 ---@param name string
 local function speak(name)
-  M.buffer()
-  if speaker ~= name then
-    add("speaker", { "▌ " .. name })
+  if speaker ~= name or not blocks.last() then
+    blocks.add({ kind = "speaker" }, { "▌ " .. name })
     speaker = name
   end
 end
 
----@param header string
----@param body string[]
----@return string[]
-local function with_body(header, body)
-  local lines = { header }
-  for _, line in ipairs(body) do
-    table.insert(lines, GUTTER .. line)
+local function fold_thinking()
+  local block = thinking
+  thinking = nil
+  if not (block and blocks.upwards():find(block)) then
+    return
   end
-  return lines
+  local whole = blocks.lines(block)
+  blocks.rewrite(block, { whole[1] })
+  function block.enter()
+    blocks.unfold(block, block.size == 1 and whole or { whole[1] }, 0)
+  end
 end
 
 function M.clear()
-  ui.set_lines(M.buffer(), 0, -1, {})
-  blocks, running, speaker = {}, {}, nil
-  vim.iter(vim.fn.win_findbuf(M.buffer())):each(M.restore_folds)
+  calls.cancel()
+  blocks.clear()
+  speaker, named, reply, thinking = nil, {}, {}, nil
 end
 
----Shows these lines for as long as there is nothing else.
+---Shows these lines until the first prompt.
 ---@param lines string[]
 function M.welcome(lines)
-  M.buffer()
-  if not blocks[1] or blocks[1].kind == "welcome" then
-    add("welcome", lines)
+  if not blocks.last() then
+    replace("welcome", { kind = "welcome" }, lines)
+  elseif named.welcome then
+    blocks.rewrite(named.welcome, lines)
   end
 end
 
 ---@param text string
 function M.prompt(text)
-  speaker = nil
+  M.end_step()
+  replace("welcome")
+  replace("retry")
+  speaker, named.todos = nil, nil
   speak("You")
-  add("prompt", ui.lines(text))
-  highlight_fences(text)
+  blocks.add({ kind = "prompt" }, ui.lines(text))
+  code.highlight(text)
+end
+
+---@param items { label: string, byUser: boolean }[]
+function M.attached(items)
+  local labels = { [true] = {}, [false] = {} }
+  for _, item in ipairs(items) do
+    table.insert(labels[item.byUser], ui.one_line(item.label, ROW_WIDTH))
+  end
+  local lines = {}
+  for _, by_user in ipairs({ true, false }) do
+    if labels[by_user][1] then
+      local lead = by_user and "↳ " or "↳ Chimera added "
+      table.insert(lines, lead .. table.concat(labels[by_user], ", "))
+    end
+  end
+  if lines[1] then
+    blocks.add({ kind = "attached" }, lines)
+  end
+end
+
+function M.end_step()
+  fold_thinking()
+  reply = {}
+end
+
+function M.drop_reply()
+  vim.iter(reply):each(blocks.remove)
+  reply, thinking = {}, nil
 end
 
 ---@param kind "text"|"thinking"
 ---@param text string
 function M.stream(kind, text)
-  M.buffer()
-  local block = blocks[#blocks]
-  if not block or block.kind ~= kind then
+  local block = reply[#reply]
+  -- A notice that comes meanwhile does not cut the reply in two.
+  local goes_on = block
+    and block.kind == kind
+    and (block == blocks.last() or blocks.upwards():find(block))
+  if not goes_on then
     text = text:gsub("^[\r\n]+", "")
     if text == "" then
       return
     end
+    fold_thinking()
     speak("Chimera")
-    block = add(kind, kind == "text" and { "" } or { "∴ Thinking", GUTTER })
+    local is_text = kind == "text"
+    block =
+      blocks.add({ kind = kind }, is_text and { "" } or blocks.with_details("∴ Thinking", { "" }))
+    thinking = not is_text and block or nil
+    table.insert(reply, block)
   end
   text = text:gsub("\r\n", "\n")
-  local lines = vim.split(kind == "text" and text or text:gsub("\n", "\n" .. GUTTER), "\n")
-  edit(function(buf)
-    local row = block.row + block.size - 1
-    local open_line = api.nvim_buf_get_lines(buf, row, row + 1, true)[1]
-    api.nvim_buf_set_text(buf, row, #open_line, row, #open_line, lines)
-    highlight_fences(open_line:sub(-30) .. text)
-  end)
-  block.size = block.size + #lines - 1
+  local lines = vim.split(kind == "text" and text or text:gsub("\n", "\n┊ "), "\n")
+  code.highlight(blocks.append(block, lines):sub(-30) .. text)
 end
 
----@param id string
----@param title string
----@param nested? boolean Whether a subagent makes the call.
-function M.tool_begin(id, title, nested)
+---@param event table The notification toolBegin.
+function M.call(event)
+  M.end_step()
   speak("Chimera")
-  local indent = nested and "  " or ""
-  title = ui.one_line(title, TITLE_WIDTH)
-  local block = add("tool", { indent .. "● " .. title })
-  block.indent, block.title, block.output = indent, title, ""
-  running[id] = block
+  calls.begin(event)
 end
 
----@param id string
----@param text string
-function M.tool_output(id, text)
-  M.buffer()
-  local block = running[id]
-  if block then
-    block.output = (block.output .. text):sub(-LIVE_BYTES)
-    local lines = ui.lines(block.output)
-    local tail = vim.list_slice(lines, math.max(1, #lines - LIVE_LINES + 1))
-    rewrite(block, with_body(block.indent .. "● " .. block.title, tail))
-  end
-end
-
----@param id string
----@param status string
----@param result? string
-function M.tool_end(id, status, result)
-  M.buffer()
-  local block = running[id]
-  if not block then
-    return
-  end
-  running[id] = nil
-  result = result or block.output or ""
-  local body = result == "" and {} or ui.lines(result)
-  local header = ("%s%s %s"):format(block.indent, TOOL_ICONS[status] or "✓", block.title)
-  if status == "denied" or status == "cancelled" then
-    header = ("%s: %s"):format(header, status)
-  end
-  if #body > 1 then
-    header = ("%s (%d lines)"):format(header, #body)
-  end
-  rewrite(block, with_body(header, body))
-  block.output = nil
-  if status ~= "error" or #body > LIVE_LINES then
-    fold(block)
-  end
-end
-
----Marks the calls that will never report back.
-function M.cancel_tools()
-  for id in pairs(running) do
-    M.tool_end(id, "cancelled")
-  end
-end
-
+---A turn shows only its latest list.
 ---@param items chimera.Todo[]
 function M.todos(items)
-  if #items > 0 then
-    local lines = vim.tbl_map(function(item)
-      return ("%s %s"):format(TODO_ICONS[item.status], ui.one_line(item.text, TITLE_WIDTH))
-    end, items)
-    add("todos", lines)
-  end
+  local lines = vim.tbl_map(function(item)
+    return ("%s %s"):format(TODO_ICONS[item.status], ui.one_line(item.text, ROW_WIDTH))
+  end, items)
+  replace("todos", { kind = "todos" }, lines)
 end
 
 ---@param text string
 ---@param level? "info"|"warning"|"error"
-function M.notice(text, level)
+---@param key? string A later notice with this key takes its place.
+function M.notice(text, level, key)
   local lines = vim.tbl_map(function(line)
     return ("%s %s"):format(NOTICE_ICONS[level or "info"], line)
-  end, ui.lines(text))
-  M.buffer()
+  end, text == "" and {} or ui.lines(text))
+  local last = blocks.last()
   -- One failure can reach the user by several ways, such as each command that it cut short.
-  if level ~= "error" or not (blocks[1] and blocks[#blocks].title == text) then
-    add("notice", lines).title = text
+  local is_repeat = level == "error" and last and vim.deep_equal(blocks.lines(last), lines)
+  if key then
+    replace("notice " .. key, { kind = "notice" }, lines)
+  elseif lines[1] and not is_repeat then
+    blocks.add({ kind = "notice" }, lines)
   end
+end
+
+---@param changes chimera.ChangeSummary[]
+---@param review fun(path?: string)
+function M.changes(changes, review)
+  local lines = { ("◆ %s · Enter reviews"):format(describe.total(changes)) }
+  for _, change in ipairs(vim.list_slice(changes, 1, LISTED_FILES)) do
+    table.insert(lines, "◇ " .. describe.file(change, change.label))
+  end
+  if #changes > LISTED_FILES then
+    table.insert(lines, ("◇ and %d more"):format(#changes - LISTED_FILES))
+  end
+  local function enter(offset)
+    review(changes[offset] and changes[offset].label)
+  end
+  blocks.add({ kind = "changes", enter = enter }, lines)
+end
+
+---@param retry fun()
+function M.offer_retry(retry)
+  replace(
+    "retry",
+    { kind = "retry", enter = retry },
+    { "↻ Retry: Enter here, or :Chimera retry" }
+  )
+end
+
+---@param prompts chimera.QueuedPrompt[]
+---@param withdraw fun(prompt: chimera.QueuedPrompt)
+function M.queue(prompts, withdraw)
+  local lines = vim.tbl_map(function(prompt)
+    return "» Queued: " .. ui.one_line(prompt.text, ROW_WIDTH)
+  end, prompts)
+  local function enter(offset)
+    withdraw(prompts[offset + 1])
+  end
+  replace("queue", { kind = "queue", enter = enter }, lines)
 end
 
 return M

@@ -1,10 +1,14 @@
--- Lists a review's findings. The server shows them as diagnostics itself.
+-- A review by the model. The server shows its findings as diagnostics; this lists them.
 local chat = require("chimera._chat")
+local context = require("chimera._chat.context")
+local server = require("chimera._server")
+local session = require("chimera._session")
+local state = require("chimera._state")
 local ui = require("chimera._ui")
-local M = {}
+local M = { plain = {}, with_text = {} } ---@type chimera.Subcommands
 
 ---@param result { turnId?: string, status: string, findings: table[], output?: string, error?: string }
-function M.show(result)
+local function show(result)
   if not result.turnId then
     return -- There was nothing to review, and the server has said so.
   elseif result.status == "cancelled" then
@@ -21,7 +25,31 @@ function M.show(result)
     return chat.tell(vim.trim("The review marked no lines. " .. (result.output or "")))
   end
   vim.fn.setqflist({}, " ", { title = "Chimera review", items = items })
-  ui.notify(("%d finding%s. :copen lists them."):format(#items, #items == 1 and "" or "s"))
+  ui.notify(ui.counted(#items, "finding") .. ". :copen lists them.")
+end
+
+function M.with_text.review(path)
+  local win = context.window()
+  local file = path == "%" and win and vim.api.nvim_buf_get_name(vim.api.nvim_win_get_buf(win))
+  if path == "%" and (file or "") == "" then
+    return ui.notify("This buffer is not a file.", true)
+  end
+  local uri = path ~= "" and vim.uri_from_fname(file or vim.fs.abspath(vim.fs.normalize(path)))
+    or nil
+  ui.notify("Reviewing…")
+  state.asked_reviews = state.asked_reviews + 1
+  server.execute("chimera.review", { uri = uri, wait = true }, function(err, result)
+    state.asked_reviews = state.asked_reviews - 1
+    if err then
+      chat.fail(err)
+    else
+      show(result)
+    end
+  end)
+end
+
+function M.plain.dismiss()
+  session.run("chimera.review.dismiss")
 end
 
 return M

@@ -1,4 +1,4 @@
--- The queue of approvals and questions, and the user's answers to the oldest.
+-- The queue of approvals and questions, and the user's answers to the first.
 local api = vim.api
 local chat = require("chimera._chat")
 local diff = require("chimera._requests.diff")
@@ -22,7 +22,10 @@ local function update()
   local request = state.requests[1]
   if request ~= shown then
     shown, shown_at, unseen = request, vim.uv.now(), vim.fn.mode() == "c"
-    local takes_text = request and request.kind == "question" and input.text() == ""
+    local takes_text = request
+      and request.kind == "question"
+      and request.sessionId == state.session
+      and input.text() == ""
     chat.answering = takes_text and request.requestId or nil
     if unseen then
       api.nvim_create_autocmd("CmdlineLeave", {
@@ -91,13 +94,13 @@ function M.choose(option)
   if not request then
     return
   end
-  local hunks = diff.accepted(request)
-  if hunks and #hunks == 0 and option ~= "deny" then
+  local files = diff.accepted(request)
+  if files and not files[1] and option ~= "deny" then
     return ui.notify("Every hunk is rejected. Accept one with x, or use :Chimera deny.", true)
   end
   -- Where there is nothing to remember, "always" counts once.
   option = option == "always" and #request.rules == 0 and "allow" or option
-  respond({ requestId = request.requestId, option = option, hunks = hunks })
+  respond({ requestId = request.requestId, option = option, files = files })
 end
 
 ---@param reason string
@@ -112,17 +115,32 @@ function M.deny(reason)
   end
 end
 
+---@param request chimera.Request
+---@param text string An option's number, or empty to pick from a list.
+local function answer_approval(request, text)
+  local option = request.options[tonumber(text)]
+  if option then
+    M.choose(option.id)
+  elseif text ~= "" then
+    ui.notify("This is an approval: give the number of one of its options.", true)
+  else
+    ui.pick(request.heading, request.options, function(each)
+      return each.detail and ("%s: %s"):format(each.title, each.detail) or each.title
+    end, function(each)
+      if state.requests[1] == request then
+        M.choose(each.id)
+      end
+    end)
+  end
+end
+
 ---@param text string A choice, its number, or free text. Empty to pick from a list.
 function M.answer(text)
   local request = target()
   if not request then
     return
   elseif request.options then
-    local option = request.options[tonumber(text)]
-    if option then
-      return M.choose(option.id)
-    end
-    return ui.notify("This is an approval: give the number of one of its options.", true)
+    return answer_approval(request, text)
   end
   ---@param answer? string
   local function send(answer)
@@ -143,11 +161,9 @@ function M.answer(text)
 end
 
 ---Opens an edit in diff mode, or moves to any other request so that it can be scrolled.
-function M.inspect()
-  local request = state.requests[1]
-  if not request then
-    ui.notify("Nothing is waiting for an answer.")
-  elseif (request.changes or {})[1] then
+---@param request chimera.Request
+function M.inspect(request)
+  if (request.changes or {})[1] then
     diff.open(request)
   else
     panel.focus()

@@ -1,67 +1,22 @@
--- The window that shows the oldest open request until it is answered. It never takes the cursor.
+-- The window that shows the first open request until it is answered. It never takes the cursor.
 local api = vim.api
+local blocks = require("chimera._chat.blocks")
 local diff = require("chimera._requests.diff")
 local input = require("chimera._chat.input")
 local state = require("chimera._state")
-local transcript = require("chimera._chat.transcript")
+local text = require("chimera._requests.text")
 local ui = require("chimera._ui")
+local unseen = require("chimera._unseen")
 local M = {}
 
-local DIFF_GROUPS = { ["+"] = "Added", ["-"] = "Removed", ["@"] = "ChimeraMuted" }
 local namespace = api.nvim_create_namespace("chimera.panel")
 
 ---@type integer?
 local buf
 ---@type chimera.Request?
 local drawn
-
----@alias chimera.AddLines fun(text: string, group?: string)
-
----@param request chimera.Request
----@param add chimera.AddLines
-local function describe_question(request, add)
-  add(request.question, "Title")
-  for number, choice in ipairs(request.choices or {}) do
-    add(("%d. %s"):format(number, choice))
-  end
-  local free = request.kind == "question"
-  local what = not request.choices and "{text}" or free and "{number or text}" or "{number}"
-  add(":Chimera answer " .. what, "ChimeraMuted")
-  if request.detail then
-    add("\n" .. request.detail)
-  end
-end
-
----@param request chimera.Request
----@param add chimera.AddLines
-local function describe_approval(request, add)
-  add(request.command and "Run this command?" or request.title or "", "Title")
-  if #(request.unsavedFiles or {}) > 0 then
-    local names = vim.tbl_map(function(path)
-      return vim.fn.fnamemodify(path, ":~:.")
-    end, request.unsavedFiles)
-    add("It will not see the unsaved edits in " .. table.concat(names, ", "), "ChimeraWarning")
-  end
-  local changes = request.changes or {}
-  if request.command then
-    add(request.command, "String")
-  elseif #changes == 0 then
-    add(vim.inspect(request.toolArgs))
-  end
-  for _, change in ipairs(changes) do
-    if #changes > 1 then
-      add(change.path, "Title")
-    end
-    for _, line in ipairs(vim.list_slice(ui.lines(change.diff), 3)) do
-      add(line, DIFF_GROUPS[line:sub(1, 1)])
-    end
-  end
-  add("\n" .. (request.reason or ""), "ChimeraMuted")
-  for number, option in ipairs(request.options) do
-    add(("%d. %s. %s"):format(number, option.title, option.detail or ""))
-  end
-  add(":Chimera answer {number} | deny {reason}", "ChimeraMuted")
-end
+---@type [string, boolean]?
+local drawn_in
 
 ---@param request chimera.Request
 ---@return integer
@@ -69,20 +24,21 @@ local function draw(request)
   if not (buf and api.nvim_buf_is_loaded(buf)) then
     buf, drawn = ui.scratch("request"), nil
     ui.map_answers(buf)
+    require("chimera._chat.links").map(buf)
+    vim.bo[buf].formatlistpat = [[^\%(\d\+\.\|[$>]\) ]]
     vim.bo[buf].filetype = "chimera-request"
   end
-  if drawn == request then
+  -- The same request reads differently once the chat is closed, or shows another session.
+  local setting = { state.session or "", ui.window(blocks.buf) ~= nil }
+  if drawn == request and vim.deep_equal(setting, drawn_in) then
     return buf
   end
-  drawn = request
-  local lines, groups = {}, {}
-  local describe = request.question and describe_question or describe_approval
-  describe(request, function(text, group)
-    -- A carriage return stays, as ^M: in a command it matters.
-    for _, line in ipairs(vim.split(text, "\n", { plain = true })) do
-      table.insert(lines, line)
-      groups[#lines] = group
-    end
+  drawn, drawn_in = request, setting
+  local lines, groups = text.of(request, setting[2])
+  -- A question is Markdown. Of an approval, and of a heading, not one character is hidden.
+  vim.bo[buf].syntax = request.question and "chimera" or ""
+  api.nvim_buf_call(buf, function()
+    vim.cmd([[syntax match Title /\%1l.*/]])
   end)
   api.nvim_buf_clear_namespace(buf, namespace, 0, -1)
   ui.set_lines(buf, 0, -1, lines)
@@ -111,7 +67,7 @@ local function answer_keys(request)
     return { { ":Chimera", is_edit and "allow | deny | diff" or "allow | deny" } }
   end
   local allow = vim.fn.mode() == "i" and "Esc ga" or "ga"
-  return { { allow, "allow" }, { "gr", "deny" }, is_edit and { "gd", "diff" } or nil }
+  return { { allow, "allow" }, { "gr", "deny" }, is_edit and { "gd", "diff" } or { "go", "pick" } }
 end
 
 ---@return string
@@ -120,14 +76,17 @@ function M.bar()
   if not request then
     return ""
   end
-  local title = request.question and "Question" or "Approve?"
+  local title = request.question and "Question"
+    or diff.accepted(request) and "Approve part?"
+    or "Approve?"
   if #state.requests > 1 then
     title = ("%s 1/%d"):format(title, #state.requests)
   end
   if vim.fn.line("w$") < vim.fn.line("$") then
     title = title .. " ↓ more"
   end
-  local keys = request.question and "" or ui.bar_keys(answer_keys(request))
+  local keys = request.question and ""
+    or ui.bar_keys(answer_keys(request), vim.fn.winwidth(0) - #title - 1)
   return ("%%#ChimeraRequest# %s%%*%%<%%=%s"):format(title, keys)
 end
 
@@ -139,14 +98,17 @@ local function show(request)
   if win and not is_new then
     return
   end
-  local chat = ui.window(transcript.buf)
-  win = win
-    or ui.split(shown, { win = chat or -1, split = "below", height = 2 }, {
+  local chat = ui.window(blocks.buf)
+  if not win then
+    win = ui.split(shown, { win = chat or -1, split = "below", height = 2 }, {
       winbar = "%{%v:lua.require'chimera._requests.panel'.bar()%}",
       winfixheight = true,
-      linebreak = request.question ~= nil,
+      concealcursor = "nc",
+      breakindentopt = "list:-1",
     })
-  vim.wo[win][0].linebreak = request.question ~= nil
+    unseen.highlight(win)
+  end
+  vim.wo[win][0].conceallevel = request.question and 2 or 0
   local prompt = ui.window(input.buf)
   local prompt_height = prompt and api.nvim_win_get_height(prompt)
   local most = math.max(3, math.floor(vim.o.lines * (chat and 0.55 or 0.4)))
@@ -157,7 +119,7 @@ local function show(request)
   api.nvim_win_call(win, function()
     vim.fn.winrestview({ topline = 1, lnum = 1, skipcol = 0 })
   end)
-  ui.show_end(transcript.buf)
+  ui.show_end(blocks.buf)
 end
 
 ---Brings the window in line with the open requests.
@@ -168,7 +130,7 @@ function M.update()
     local was_shown = ui.window(buf)
     ui.close(buf)
     if was_shown then
-      ui.show_end(transcript.buf)
+      ui.show_end(blocks.buf)
     end
   elseif not diff.is_current() and not pcall(show, request) then
     ui.notify("A request is waiting, and there is no room to show it here.", true)

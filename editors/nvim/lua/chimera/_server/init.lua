@@ -10,6 +10,17 @@ local M = {}
 ---@field held boolean Whether the backlog must wait, for the server to start or a sequence to end.
 ---@field unanswered table<function, true>
 
+local FLAGS = {
+  chat = true,
+  batch = true,
+  queue = true,
+  save = true,
+  reload = true,
+  diagnostics = true,
+  navigate = true,
+  rename = true,
+}
+
 ---@type chimera.Connection?
 local current
 local ever_started = false
@@ -122,6 +133,7 @@ end
 ---@return table<string, lsp.Handler>
 local function handlers()
   local language = require("chimera._server.language")
+  local refactoring = require("chimera._server.refactoring")
   local all = {
     ["textDocument/publishDiagnostics"] = language.publish_own,
     ["window/showMessage"] = function(_, params)
@@ -135,6 +147,8 @@ local function handlers()
     ["chimera/reload"] = buffers.reload,
     ["chimera/diagnostics"] = language.diagnostics,
     ["chimera/navigate"] = language.navigate,
+    ["chimera/rename"] = refactoring.rename,
+    ["chimera/willMove"] = refactoring.will_move,
   }) do
     all[method] = function(_, params, context)
       local result, err = answer(without_nulls(params) or {})
@@ -238,9 +252,7 @@ function M.start()
     },
     before_init = function(params)
       local capabilities = params.capabilities
-      capabilities.experimental = {
-        chimera = { chat = true, save = true, reload = true, diagnostics = true, navigate = true },
-      }
+      capabilities.experimental = { chimera = FLAGS }
       capabilities.general = { positionEncodings = { "utf-8" } }
       -- Neovim's own prompt for these takes the keyboard, even in Insert mode.
       capabilities.window.showMessage = nil

@@ -1,10 +1,10 @@
--- Asks the user's other language servers on the agent's behalf.
--- Neovim runs each of the server's requests in a coroutine, so these wait without blocking.
+-- Diagnostics and navigation from the user's other language servers.
 local api = vim.api
+local others = require("chimera._server.others")
 local versions = vim.lsp.util.buf_versions
 local M = {}
 
-local START_MS, ANSWER_MS, QUIET_MS = 8000, 15000, 100
+local QUIET_MS = 100
 ---How long to wait for diagnostics: some servers say nothing when theirs have not changed.
 M.patience_ms = 2000
 
@@ -18,9 +18,6 @@ local METHODS = {
 ---When each buffer's diagnostics last arrived, and for which version of its text.
 ---@type table<integer, { version: integer, time: integer }>
 local reported = {}
----Buffers loaded only to answer a request, with how many requests use them.
----@type table<integer, { users: integer, listed: boolean }>
-local borrowed = {}
 local publishing_own = false
 
 api.nvim_create_autocmd("DiagnosticChanged", {
@@ -40,91 +37,14 @@ function M.publish_own(...)
   publishing_own = false
 end
 
-local function pause()
-  local thread = coroutine.running()
-  vim.defer_fn(function()
-    coroutine.resume(thread)
-  end, 10)
-  coroutine.yield()
-end
-
----@param milliseconds integer
----@param condition fun(): any
----@return boolean
-local function wait(milliseconds, condition)
-  local deadline = vim.uv.now() + milliseconds
-  while not condition() do
-    if vim.uv.now() > deadline then
-      return false
-    end
-    pause()
-  end
-  return true
-end
-
----The buffer's other servers, once they have started.
----@param buf integer
----@return vim.lsp.Client[]
-local function other_clients(buf)
-  local clients = vim.tbl_filter(function(client)
-    return client.name ~= "chimera"
-  end, vim.lsp.get_clients({ bufnr = buf, _uninitialized = true }))
-  wait(START_MS, function()
-    return vim.iter(clients):all(function(client)
-      return client.initialized or client:is_stopped()
-    end)
-  end)
-  return clients
-end
-
----@param buf integer
-local function give_back(buf)
-  local loan = borrowed[buf]
-  loan.users = loan.users - 1
-  if loan.users > 0 then
-    return
-  end
-  borrowed[buf] = nil
-  local unused = api.nvim_buf_is_loaded(buf)
-    and not vim.bo[buf].modified
-    and vim.bo[buf].buflisted == loan.listed
-    and #vim.fn.win_findbuf(buf) == 0
-  if unused then
-    pcall(api.nvim_buf_delete, buf, { unload = true })
-  end
-end
-
----Calls `use` with the file's buffer, which is unloaded again if it was not open.
----@param uri string
----@param use fun(buf: integer): any, any
----@return any, any
-local function with_buffer(uri, use)
-  local buf = vim.uri_to_bufnr(uri)
-  if borrowed[buf] then
-    borrowed[buf].users = borrowed[buf].users + 1
-  elseif api.nvim_buf_is_loaded(buf) then
-    return use(buf)
-  else
-    borrowed[buf] = { users = 1, listed = vim.bo[buf].buflisted }
-    vim.cmd(("silent! call bufload(%d)"):format(buf))
-    reported[buf] = nil
-    -- A server whose root_dir is a function attaches on a later turn of the event loop.
-    pause()
-  end
-  local ok, result, err = pcall(use, buf)
-  give_back(buf)
-  assert(ok, result)
-  return result, err
-end
-
 ---@param buf integer
 local function await_diagnostics(buf)
-  if #other_clients(buf) == 0 then
+  if #others.clients(buf) == 0 then
     return
   end
   local version = versions[buf]
   -- A server's first look at a file takes longest.
-  local arrived = wait(M.patience_ms * (reported[buf] and 1 or 2), function()
+  local arrived = others.wait(M.patience_ms * (reported[buf] and 1 or 2), function()
     local last = reported[buf]
     return last and last.version >= version and vim.uv.now() - last.time >= QUIET_MS
   end)
@@ -161,12 +81,14 @@ end
 ---@return table
 function M.diagnostics(params)
   if params.uri then
-    return with_buffer(params.uri, function(buf)
+    local was_loaded = api.nvim_buf_is_loaded(vim.uri_to_bufnr(params.uri))
+    return others.with_buffer(params.uri, function(buf)
+      reported[buf] = was_loaded and reported[buf] or nil
       await_diagnostics(buf)
       return api.nvim_buf_is_valid(buf) and collect_diagnostics(buf) or {}
     end)
   end
-  wait(M.patience_ms, function()
+  others.wait(M.patience_ms, function()
     return vim.iter(pairs(reported)):all(function(buf, last)
       return not api.nvim_buf_is_loaded(buf) or last.version >= versions[buf]
     end)
@@ -174,17 +96,46 @@ function M.diagnostics(params)
   return collect_diagnostics()
 end
 
+---Some servers give a flat list, where only the ranges tell which symbol holds which.
+---@param symbols table[]
+---@return table[]
+local function nested(symbols)
+  if not (symbols[1] and symbols[1].location) then
+    return symbols
+  end
+  local top, open = {}, {}
+  for _, symbol in ipairs(symbols) do
+    local range = symbol.location.range
+    while open[1] do
+      local outer = open[#open].location.range
+      if
+        outer.start.line < range.start.line
+        and range.start.line < outer["end"].line + math.min(outer["end"].character, 1)
+      then
+        break
+      end
+      table.remove(open)
+    end
+    symbol.children = {}
+    table.insert(open[1] and open[#open].children or top, symbol)
+    table.insert(open, symbol)
+  end
+  return top
+end
+
 ---@param symbols (lsp.DocumentSymbol|lsp.SymbolInformation)[]
 ---@param into table[]
+---@param depth integer
 ---@return table[]
-local function flatten_symbols(symbols, into)
+local function flatten_symbols(symbols, into, depth)
   for _, symbol in ipairs(symbols) do
     table.insert(into, {
       name = symbol.name,
       kind = vim.lsp.protocol.SymbolKind[symbol.kind] or "Unknown",
+      depth = depth,
       line = (symbol.selectionRange or symbol.location.range).start.line,
     })
-    flatten_symbols(type(symbol.children) == "table" and symbol.children or {}, into)
+    flatten_symbols(type(symbol.children) == "table" and symbol.children or {}, into, depth + 1)
   end
   return into
 end
@@ -199,7 +150,7 @@ local function convert(kind, result, encoding)
     local lines = result and vim.lsp.util.convert_input_to_markdown_lines(result.contents) or {}
     return { text = table.concat(lines, "\n") }, #lines > 0
   elseif kind == "symbols" then
-    local symbols = flatten_symbols(result or {}, {})
+    local symbols = flatten_symbols(nested(result or {}), {}, 0)
     return { symbols = symbols }, #symbols > 0
   end
   local found = result and (vim.islist(result) and result or { result }) or {}
@@ -215,56 +166,23 @@ local function convert(kind, result, encoding)
   return { locations = locations }, #locations > 0
 end
 
----@param client vim.lsp.Client
----@param buf integer
----@param params { kind: string, position?: lsp.Position }
----@return { err: lsp.ResponseError?, result: any }
-local function ask(client, buf, params)
-  local request = { textDocument = { uri = vim.uri_from_bufnr(buf) } }
-  local position = params.position
-  if position then
-    local line = api.nvim_buf_get_lines(buf, position.line, position.line + 1, false)[1] or ""
-    local character = vim.str_utfindex(line, client.offset_encoding, position.character, false)
-    request.position = { line = position.line, character = character }
-  end
-  if params.kind == "references" then
-    request.context = { includeDeclaration = true }
-  end
-  local reply
-  local _, id = client:request(METHODS[params.kind], request, function(err, result)
-    reply = { err = err, result = result }
-  end, buf)
-  wait(ANSWER_MS, function()
-    return reply or client:is_stopped()
-  end)
-  if id and not reply then
-    client:cancel_request(id)
-  end
-  return reply or { err = { message = "it did not answer" } }
-end
-
 ---@param params { kind: string, uri: string, position?: lsp.Position }
 ---@return table?, lsp.ResponseError?
 function M.navigate(params)
-  return with_buffer(params.uri, function(buf)
-    local empty
+  return others.with_buffer(params.uri, function(buf)
+    local empty, method = nil, METHODS[params.kind]
     local problem = ("No language server in Neovim offers %s for this file."):format(params.kind)
-    for _, client in ipairs(other_clients(buf)) do
-      if client:supports_method(METHODS[params.kind], buf) then
-        local reply = ask(client, buf, params)
-        if reply.err then
-          problem = ("%s failed: %s"):format(client.name, reply.err.message)
-        else
-          local answer, found = convert(params.kind, reply.result, client.offset_encoding)
-          if found then
-            return answer
-          end
-          empty = answer
-        end
+    for _, client in ipairs(others.clients(buf, method)) do
+      local request = others.place(client, buf, params.position)
+      request.context = params.kind == "references" and { includeDeclaration = true } or nil
+      local result, failure = others.ask(client, method, request, buf)
+      local answer, found = convert(params.kind, result, client.offset_encoding)
+      if found then
+        return answer
       end
+      empty, problem = not failure and answer or empty, failure or problem
     end
-    local code = vim.lsp.protocol.ErrorCodes.RequestFailed
-    return empty, not empty and vim.lsp.rpc.rpc_response_error(code, problem) or nil
+    return empty, not empty and others.failure(problem) or nil
   end)
 end
 

@@ -1,0 +1,141 @@
+"""The review of a turn: see it, revert any part, redo, rewind."""
+
+import stat
+import subprocess
+
+from tests.support.scripted_model import call, calls, say
+
+MIDDLE = "".join(f"line{number} = {number}\n" for number in range(12))
+QUICKFIX = (
+    "return vim.tbl_map(function(i) return i.module .. ':' .. i.lnum end, vim.fn.getqflist())"
+)
+
+
+def edit(path, old, new):
+    return call("edit_file", path=path, old_string=old, new_string=new)
+
+
+def tree(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {
+        str(path.relative_to(folder)): (path.read_bytes(), stat.S_IMODE(path.stat().st_mode))
+        for path in files
+    }
+
+
+def test_a_turn_of_edits_and_commands_is_reviewed_reverted_in_parts_and_redone(
+    auto, model, project
+):
+    (project / "a.py").write_text(f"top = 1\n{MIDDLE}end = 1\n")
+    (project / "b.py").write_bytes(b"b = 1\r\n")
+    (project / "c.py").write_text("c = 1\n")
+    (project / "d.py").write_text("d   =   1\n")
+    (project / "e.sh").write_text("echo goodbye\n")
+    (project / "e.sh").chmod(0o755)
+    commit = "git init -q && git add . && git -c user.name=t -c user.email=t@t commit -qm first"
+    subprocess.run(commit, shell=True, cwd=project, check=True)
+    first = tree(project)
+    auto.open("d.py")
+    auto.open("a.py")
+    model.script(
+        calls(
+            edit("a.py", "top = 1", "top = 2\nmore = 2"),
+            edit("a.py", "end = 1", "end = 2"),
+            edit("b.py", "1", "2"),
+            edit("c.py", "1", "2"),
+        ),
+        call("bash", command="sed -i 's/  */ /g' d.py && rm e.sh"),
+        say("Done."),
+    )
+    auto.command("Chimera")
+    auto.keys("change them<CR>")
+    auto.turn_end()
+    last = tree(project)
+    assert {name for name in first if first[name] != last.get(name)} == {
+        *("a.py", "b.py", "c.py", "d.py", "e.sh")
+    }
+    for row in ("◆ 5 files +6 -6", "◇ M a.py +3 -2", "◇ M d.py +1 -1", "◇ D e.sh +0 -1"):
+        auto.see(row)
+
+    auto.keys("<Esc>gd")
+    auto.see("▸ M a.py +3 -2")
+    auto.see("M d.py +1 -1 (during a command)")
+    assert auto.lua(QUICKFIX) == ["a.py:1", "a.py:15", "b.py:1", "c.py:1", "d.py:1", "e.sh:1"]
+    auto.keys("x")
+    auto.see("✗ 1 of 2 reverted")
+    assert auto.lines("a.py") == f"top = 1\n{MIDDLE}end = 2".split("\n")
+    auto.keys("<Tab>X")
+    auto.see("M b.py +1 -1  ✗ reverted")
+    assert auto.lua(QUICKFIX) == ["a.py:14", "c.py:1", "d.py:1", "e.sh:1"]
+    partly = last | {"b.py": first["b.py"]}
+    partly["a.py"] = (f"top = 1\n{MIDDLE}end = 2\n".encode(), first["a.py"][1])
+    assert tree(project) == partly
+
+    auto.keys("<C-w>kG")
+    auto.see("echo goodbye")
+    auto.keys("U")
+    auto.wait(lambda: auto.screen().count("  ✗ reverted") >= 5 and not auto.lua(QUICKFIX))
+    assert tree(project) == first
+    assert auto.lines("d.py") == ["d   =   1"]
+    auto.keys("<C-r>")
+    auto.see("✗ 1 of 2 reverted")
+    assert tree(project) == partly
+    auto.keys("<C-r>")
+    auto.see_no("M b.py +1 -1  ✗")
+    auto.keys("<C-r>")
+    auto.see_no("✗")
+    assert tree(project) == last
+
+    auto.keys("q")
+    auto.command("clast")
+    auto.see("-echo goodbye")
+    auto.command("cc 2")
+    assert (auto.current(), auto.lua("return vim.fn.getline('.')")) == ("a.py", "end = 2")
+
+
+def test_an_old_turns_row_reviews_that_turn_and_rewind_gives_its_prompt_back(auto, model, project):
+    for name in "ab":
+        (project / f"{name}.py").write_text("x = 1\n")
+        model.script(edit(f"{name}.py", "1", "2"), say(f"Changed {name}."))
+        auto.ask(f"change {name}")
+        auto.turn_end()
+    auto.go_to("◇ M a.py")
+    auto.keys("<CR>")
+    auto.see("▸ M a.py")
+    auto.keys("U")
+    auto.see("✗ reverted")
+    assert [(project / f"{name}.py").read_text() for name in "ab"] == ["x = 1\n", "x = 2\n"]
+    auto.keys("q")
+    auto.command("Chimera redo")
+    auto.wait(lambda: (project / "a.py").read_text() == "x = 2\n")
+
+    auto.ask("/changes all")
+    auto.see("Session: 2 files +2 -2")
+    auto.keys("<Tab>gf")
+    assert auto.current() == "b.py"
+
+    auto.picks("change b", "and the files")
+    auto.command("Chimera rewind")
+    auto.wait(lambda: auto.lines("chimera://prompt") == ["change b"])
+    assert "Changed a." in auto.chat() and "Changed b." not in auto.chat()
+    assert (auto.lines("b.py"), (project / "a.py").read_text()) == (["x = 1"], "x = 2\n")
+
+
+def test_a_file_in_another_workspace_folder_has_the_servers_label(nvim, model, project):
+    other = project.parent / "other"
+    other.mkdir()
+    (other / "a.py").write_text("x = 1\n")
+    nvim.open("a.py", "mine = 1\n")
+    nvim.command("Chimera status")
+    nvim.see("scripted")
+    nvim.lua("vim.lsp.buf.add_workspace_folder(...)", str(other))
+    model.script(edit(str(other / "a.py"), "1", "2"), say("Done."))
+    nvim.ask("change the other")
+    (change,) = nvim.request()["changes"]
+    assert "other" in change["path"]
+    assert f"M {change['path']} +1 -1" in nvim.lines("chimera://request")
+    nvim.command("Chimera allow")
+    nvim.turn_end()
+    nvim.go_to(f"◇ M {change['path']}")
+    nvim.keys("gf")
+    nvim.wait(lambda: nvim.current() == str(other / "a.py"))

@@ -1,0 +1,48 @@
+"""The sandbox in the status, and background commands."""
+
+from tests.support.programs import require
+from tests.support.scripted_model import call, say
+
+
+def test_the_sandbox_is_turned_on_from_an_approval_and_shows_in_status_and_health(nvim, model):
+    require("bwrap", "bubblewrap")
+    nvim.command("checkhealth chimera")
+    nvim.see("The sandbox is off")
+    nvim.command("tabclose")
+    model.script(call("bash", command="ls"), say("Done."))
+    nvim.ask("list")
+    nvim.request()
+    nvim.picks("turn the sandbox on")
+    nvim.command("Chimera answer")
+    nvim.turn_end()
+    nvim.see("ask · sandbox")
+    nvim.command("checkhealth chimera")
+    nvim.see("OK Commands run in the sandbox")
+
+
+def test_a_sandbox_that_cannot_work_is_said_so(start, model, tmp_path):
+    nvim = start(settings=model.settings | {"sandbox": True}, autostart=False)
+    nvim.lua("vim.env.PATH = ...", str(tmp_path))
+    nvim.command("Chimera")
+    nvim.see("no sandbox")
+    nvim.command("checkhealth chimera")
+    nvim.see("WARNING The sandbox cannot be used")
+    nvim.see("bubblewrap")
+
+
+def test_a_background_command_is_seen_read_and_stopped(auto, model, project):
+    command = "echo up-$((1+1)); until test -e go; do sleep 0.05; done; echo on-$((1+2)); sleep 600"
+    model.script(call("bash", command=command, background=True), say("It runs."))
+    auto.ask("serve")
+    auto.turn_end()
+    auto.see("1 in background")
+    auto.picks("(running) echo up")
+    auto.command("Chimera processes")
+    auto.see("up-2")
+    (project / "go").touch()
+    auto.see("on-3")
+    auto.keys("<C-c>")
+    auto.see_no("in background")
+    auto.see_no("(running)")
+    auto.keys("q")
+    assert "on-3" not in auto.screen()
