@@ -8,7 +8,7 @@ import zipfile
 from pathlib import Path
 
 from chimera_lsp._system.folders import data_folder, make_private_folder
-from chimera_lsp._values.errors import ChimeraError
+from chimera_lsp._values.errors import ChimeraError, describe
 
 _EDITORS = ("code", "codium", "code-insiders", "cursor", "code-server")
 _EXTENSION_ID = "chimera-lsp.chimera-lsp"
@@ -61,7 +61,7 @@ def _package(source: Path, server_command: list[str]) -> Path:
             make_private_folder(package.parent)
             _copy_with_command(built, package, server_command)
     except (OSError, zipfile.BadZipFile) as error:
-        raise ChimeraError(f"The extension could not be prepared: {error}") from error
+        raise ChimeraError(f"The extension could not be prepared: {describe(error)}") from error
     return package
 
 

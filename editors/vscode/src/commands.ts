@@ -1,29 +1,94 @@
+import { basename } from "node:path";
 import * as vscode from "vscode";
 import type { ChatView } from "./chat/chatView";
 import type { Conversation } from "./chat/conversation";
-import type { Diffs } from "./diffs/diffs";
 import * as pickers from "./chat/pickers";
+import type { Processes } from "./chat/processes";
 import * as prompts from "./chat/prompts";
-import type { Answer } from "./shared/protocol";
 import type { Requests } from "./chat/requests";
-import { describe, type Server } from "./server/server";
+import * as sessions from "./chat/sessions";
+import type { Proposals } from "./diffs/proposals";
+import type { TurnReview } from "./diffs/turnReview";
+import type { Server } from "./server/server";
+import type { TurnTarget } from "./shared/messages";
+
+interface Parts {
+  server: Server;
+  conversation: Conversation;
+  requests: Requests;
+  proposals: Proposals;
+  review: TurnReview;
+  processes: Processes;
+  chat: ChatView;
+}
+
+type Commands = Record<string, (argument?: unknown) => unknown>;
+
+/** The chat's links name their turn. A menu passes something else, or nothing. */
+function targetOf(argument: unknown): TurnTarget {
+  const { turnId, label } = (argument ?? {}) as TurnTarget;
+  return { turnId, label };
+}
+
+function requestCommands({ requests, proposals, chat }: Parts): Commands {
+  /** Answers the diff in front, or else the approval that the chat shows. */
+  const answer = async (argument: unknown, option: string): Promise<void> => {
+    const inDiff = proposals.view.spot(argument)?.id;
+    const isShown = inDiff === undefined || inDiff === requests.all[0]?.requestId;
+    const approval = isShown ? requests.armed : requests.approval(inDiff);
+    if (!approval) return;
+    const reason =
+      option === "deny"
+        ? await vscode.window.showInputBox({
+            title: "Deny",
+            placeHolder: "Tell the agent why (optional)",
+            ignoreFocusOut: true,
+          })
+        : "";
+    if (reason === undefined) return;
+    const isOffered = approval.options.some(({ id }) => id === option);
+    await requests.respond(approval.requestId, { option: isOffered ? option : "allow", reason });
+    if (inDiff) await chat.regainKeyboard();
+  };
+  const toggle = (argument: unknown, scope: "hunk" | "file"): void => {
+    const { id, file, hunk } = proposals.view.spot(argument) ?? {};
+    if (id && file !== undefined) requests.toggle(id, file, scope === "hunk" ? hunk : undefined);
+  };
+  return {
+    goToRequest: () => chat.focus("request"),
+    accept: (argument) => answer(argument, "allow"),
+    alwaysAllow: (argument) => answer(argument, "always"),
+    reject: (argument) => answer(argument, "deny"),
+    toggleHunk: (argument) => toggle(argument, "hunk"),
+    toggleFile: (argument) => toggle(argument, "file"),
+  };
+}
+
+function changeCommands({ requests, proposals, review }: Parts): Commands {
+  return {
+    showChanges: (argument) => {
+      const target = targetOf(argument);
+      const waiting = requests.approval(requests.all[0]?.requestId ?? "");
+      const meansProposal = !target.turnId && waiting?.changes.length;
+      return meansProposal ? proposals.show(waiting.requestId) : review.show(target);
+    },
+    showSessionChanges: () => review.show({}, true),
+    undo: (argument) => review.undo(targetOf(argument).turnId),
+    redo: (argument) => review.redo(review.view.spot(argument)),
+    revertHunk: (argument) => review.revert("hunk", review.view.spot(argument)),
+    revertFile: (argument) => review.revert("file", review.view.spot(argument)),
+    revertTurn: (argument) => review.revert("turn", review.view.spot(argument)),
+    openChange: (argument) => review.open(review.view.spot(argument)),
+  };
+}
 
 /** The language client registers the server's `chimera.*` ids, so these are `chimera-lsp.*`. */
-export function registerCommands(
-  server: Server,
-  conversation: Conversation,
-  requests: Requests,
-  diffs: Diffs,
-  chat: ChatView,
-): vscode.Disposable[] {
-  const approvalAt = (uri: unknown): ReturnType<Diffs["approvalAt"]> =>
-    diffs.approvalAt(uri instanceof vscode.Uri ? uri : undefined);
-  const answerDiff = async (uri: unknown, answer: Answer): Promise<void> => {
-    const approval = approvalAt(uri);
-    if (approval) await requests.respond(approval.requestId, answer);
-  };
+export function registerCommands(parts: Parts): vscode.Disposable[] {
+  const { server, conversation, processes, chat } = parts;
+  const commands: Commands = {
+    ...requestCommands(parts),
+    ...changeCommands(parts),
 
-  const commands: Record<string, (argument?: unknown, more?: unknown) => unknown> = {
     open: () => chat.focus("prompt"),
     ask: (argument) => {
       const prompt = prompts.givenPrompt(argument);
@@ -34,47 +99,37 @@ export function registerCommands(
     reviewFile: () => prompts.review(server, "file"),
     reviewChanges: () => prompts.review(server, "changes"),
     dismissFindings: () => server.execute("review.dismiss"),
-    stop: async () => {
-      for (const { sessionId } of server.status?.running ?? []) {
-        await server.execute("cancel", { sessionId });
-      }
-    },
-    undo: async () => {
-      const { conflicts, message } = await server.execute<{ conflicts: string[]; message: string }>(
-        "undo",
-      );
-      server.notice(message, conflicts.length > 0 ? "warning" : "info");
-    },
-
-    goToRequest: () => chat.focus("request"),
-    accept: (uri) => answerDiff(uri, { option: "allow" }),
-    alwaysAllow: (uri) => answerDiff(uri, { option: "always" }),
-    reject: async (uri) => {
-      const approval = approvalAt(uri);
-      if (!approval) return;
-      const reason = await vscode.window.showInputBox({
-        title: "Reject the edit",
-        placeHolder: "Tell the agent why (optional)",
-        ignoreFocusOut: true,
+    stop: () => server.stopWork(),
+    retry: () => server.execute("retry", server.inView),
+    attach: async (argument) => {
+      const uris =
+        argument instanceof vscode.Uri
+          ? [argument]
+          : await vscode.window.showOpenDialog({
+              title: "Attach a file or an image",
+              canSelectMany: true,
+            });
+      const attachments = uris?.map((uri) => {
+        return { label: basename(uri.fsPath), item: { uri: uri.toString() } };
       });
-      if (reason === undefined) return;
-      await requests.respond(approval.requestId, { option: "deny", reason });
+      chat.addToBox({ text: "", attachments });
+      await chat.focus("prompt");
     },
-    toggleHunk: (uri, given) => {
-      const approval = approvalAt(uri);
-      if (!approval) return;
-      const index = typeof given === "number" ? given : diffs.hunkAtCursor(approval);
-      if (index !== undefined) requests.toggleHunk(approval.requestId, index);
-    },
+    showProcesses: () => processes.pick(),
 
     newSession: async () => {
       await conversation.start();
       await chat.focus("prompt");
     },
     pickSession: async () => {
-      if (await pickers.pickSession(server, conversation)) await chat.focus("prompt");
+      if (await sessions.pickSession(server, conversation)) await chat.focus("prompt");
     },
-    deleteSession: () => pickers.deleteSession(server, conversation),
+    rewind: async (argument) => {
+      if (await sessions.rewind(conversation, targetOf(argument).turnId))
+        await chat.focus("prompt");
+    },
+    renameSession: () => sessions.renameSession(server),
+    deleteSession: () => sessions.deleteSession(server, conversation),
     compact: async () => {
       const { compacted } = await server.execute<{ compacted: boolean }>("session.compact");
       if (!compacted) server.notice("There is nothing to compact yet.");
@@ -97,16 +152,12 @@ export function registerCommands(
   };
 
   return Object.entries(commands).map(([name, run]) =>
-    vscode.commands.registerCommand(
-      `chimera-lsp.${name}`,
-      async (argument?: unknown, more?: unknown) => {
-        try {
-          await run(argument, more);
-        } catch (error) {
-          // Left to VS Code, the error would be a toast, where links in it are live.
-          server.notice(describe(error), "error");
-        }
-      },
-    ),
+    vscode.commands.registerCommand(`chimera-lsp.${name}`, async (argument?: unknown) => {
+      try {
+        await run(argument);
+      } catch (error) {
+        server.report(error);
+      }
+    }),
   );
 }

@@ -1,32 +1,44 @@
 import * as vscode from "vscode";
 import { ChatView } from "./chat/chatView";
-import { registerCommands } from "./commands";
 import { Conversation } from "./chat/conversation";
-import { Diagnostics } from "./editor/diagnostics";
-import { Diffs } from "./diffs/diffs";
-import { navigate, type NavigateParams } from "./editor/navigation";
+import { Processes } from "./chat/processes";
 import { Requests } from "./chat/requests";
-import { Server } from "./server/server";
 import { createStatusBar } from "./chat/statusBar";
+import { registerCommands } from "./commands";
+import { Proposals } from "./diffs/proposals";
+import { TurnReview } from "./diffs/turnReview";
+import { BackgroundFiles } from "./editor/backgroundFiles";
+import { Diagnostics } from "./editor/diagnostics";
+import { navigate, type NavigateParams } from "./editor/navigation";
+import { type MoveParams, rename, type RenameParams, willMove } from "./editor/refactoring";
+import { Server } from "./server/server";
 
 let running: Server | undefined;
 
 export function activate(context: vscode.ExtensionContext): void {
+  const { subscriptions } = context;
   const server = (running = new Server(context));
   const conversation = new Conversation(server, context.workspaceState);
   const requests = new Requests(server);
-  const diffs = new Diffs(requests, context.subscriptions);
-  const diagnostics = new Diagnostics(context.subscriptions);
-  const chat = new ChatView(context, server, conversation, requests, diffs);
-  context.subscriptions.push(
+  const proposals = new Proposals(requests, subscriptions);
+  const review = new TurnReview(server, conversation, subscriptions);
+  const processes = new Processes(server, subscriptions);
+  const files = new BackgroundFiles(server, subscriptions);
+  const diagnostics = new Diagnostics(files, subscriptions);
+  const chat = new ChatView(context, server, conversation, requests, proposals, files);
+  subscriptions.push(
     createStatusBar(server, requests),
-    ...registerCommands(server, conversation, requests, diffs, chat),
+    ...registerCommands({ server, conversation, requests, proposals, review, processes, chat }),
   );
   server.onClient((client) => {
     client.onRequest("chimera/save", save);
     // VS Code reloads a clean file by itself. Answering makes the server wait for that.
     client.onRequest("chimera/reload", () => null);
-    client.onRequest("chimera/navigate", (params: NavigateParams) => navigate(client, params));
+    client.onRequest("chimera/navigate", (params: NavigateParams) =>
+      navigate(client, files, params),
+    );
+    client.onRequest("chimera/rename", (params: RenameParams) => rename(client, files, params));
+    client.onRequest("chimera/willMove", (params: MoveParams) => willMove(files, params));
     client.onRequest("chimera/diagnostics", (params?: { uri?: string | null }) =>
       diagnostics.report(client, params?.uri),
     );

@@ -1,5 +1,6 @@
 import { visible } from "../src/shared/labels";
-import type { FromPage, PageCommand } from "../src/shared/messages";
+import type { FromPage, PageCommand, TurnTarget } from "../src/shared/messages";
+import type { Counts } from "../src/shared/protocol";
 
 export const host = acquireVsCodeApi<{ draft: string }>();
 
@@ -30,8 +31,31 @@ export function button(label: string, onclick: () => void, className = ""): HTML
   return element("button", { className, onclick }, label);
 }
 
-export function commandButton(label: string, name: PageCommand, className = ""): HTMLButtonElement {
-  return button(label, () => post({ type: "command", name }), className);
+export function commandButton(
+  label: string,
+  name: PageCommand,
+  className = "",
+  target?: TurnTarget,
+): HTMLButtonElement {
+  return button(label, () => post({ type: "command", name, target }), className);
+}
+
+export function textInput(placeholder: string, submit: () => void): HTMLInputElement {
+  const onkeydown = (event: KeyboardEvent): void => {
+    if (isPlainEnter(event)) submit();
+  };
+  return element("input", { type: "text", placeholder, ariaLabel: placeholder, onkeydown });
+}
+
+export function counts({ added, removed }: Counts): HTMLElement {
+  const sides = [element("ins", {}, `+${added}`), element("del", {}, `−${removed}`)];
+  return element("span", { className: "counts" }, ...sides);
+}
+
+/** Plain text, but for what is between backticks. */
+export function withCode(text: string): Child[] {
+  const pieces = text.split(/`([^`\n]+)`/);
+  return pieces.map((piece, index) => (index % 2 ? element("code", {}, piece) : piece));
 }
 
 export function isPlainEnter(event: KeyboardEvent): boolean {

@@ -1,7 +1,8 @@
 import highlighter from "highlight.js/lib/common";
 import MarkdownIt from "markdown-it";
 import { visible } from "../src/shared/labels";
-import { block, button, element } from "./dom";
+import { block, button, element, post } from "./dom";
+import { linkPlaces } from "./links";
 
 const REDRAW_MS = 40;
 // An unfinished block longer than this is appended to as plain text until it ends.
@@ -12,27 +13,38 @@ const HIGHLIGHT_CHARS = 20_000;
 const parser = new MarkdownIt({ html: false, breaks: true }).disable(["image", "reference"]);
 parser.validateLink = (address) => /^https?:\/\//i.test(address);
 
-function renderMarkdown(source: string, finished = true): DocumentFragment {
+/** `inert` is for what will be drawn again in a moment, and for code that is only to be read. */
+export function renderMarkdown(source: string, inert?: "inert"): DocumentFragment {
   const template = element("template");
+  const tokens = parser.parse(source, {});
   // With `html: false` the parser escapes every tag in the source.
-  template.innerHTML = visible(parser.render(source));
+  template.innerHTML = visible(parser.renderer.render(tokens, parser.options, {}));
   const { content } = template;
   for (const link of content.querySelectorAll("a")) link.title = link.href;
-  if (finished) content.querySelectorAll("pre > code").forEach(finishCode);
+  if (inert) return content;
+  // The page spells out hidden characters, so the exact code is taken from the source.
+  const exact = tokens.filter(({ type }) => type === "fence" || type === "code_block");
+  content.querySelectorAll("pre > code").forEach((shown, index) => {
+    finishCode(shown, exact[index]?.content ?? "");
+  });
+  linkPlaces(content);
   return content;
 }
 
-function finishCode(code: Element): void {
-  const text = code.textContent;
-  const language = code.className.replace("language-", "");
-  if (text.length <= HIGHLIGHT_CHARS && highlighter.getLanguage(language)) {
-    code.innerHTML = highlighter.highlight(text, { language }).value;
+function finishCode(shown: Element, code: string): void {
+  const language = shown.className.replace("language-", "");
+  if (code.length <= HIGHLIGHT_CHARS && highlighter.getLanguage(language)) {
+    shown.innerHTML = highlighter.highlight(shown.textContent, { language }).value;
   }
-  const copy = button("Copy", () => void navigator.clipboard.writeText(text), "copy");
+  const copy = button("Copy", () => void navigator.clipboard.writeText(code));
+  const insert = button("Insert", () => post({ type: "insertCode", code, language }));
+  const apply = button("Apply", () => post({ type: "applyCode", code, language }));
+  insert.title = "Put it at the cursor, in place of any selection";
+  apply.title = "Have the agent work it into its file";
   const frame = block("code");
-  const pre = code.parentElement;
+  const pre = shown.parentElement;
   pre?.replaceWith(frame);
-  frame.append(pre ?? "", copy);
+  frame.append(pre ?? "", block("actions", copy, insert, apply));
 }
 
 /** Markdown that arrives in pieces. Finished blocks are drawn once; only the last is redrawn. */
@@ -85,7 +97,7 @@ export class MarkdownStream {
       this.tail.before(renderMarkdown(lines.slice(0, start).join("\n") + "\n"));
       this.source = lines.slice(start).join("\n");
     }
-    this.tail.replaceChildren(renderMarkdown(this.source, false));
+    this.tail.replaceChildren(renderMarkdown(this.source, "inert"));
     this.parsed = this.source.length;
     this.overflow = undefined;
   }

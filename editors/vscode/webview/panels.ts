@@ -2,7 +2,7 @@
 
 import type { ServerState } from "../src/shared/messages";
 import type { Status, Todo } from "../src/shared/protocol";
-import { block, commandButton, element } from "./dom";
+import { block, commandButton, element, withCode } from "./dom";
 
 export function welcome(): HTMLElement {
   const tip = (keys: string, text: string): HTMLElement[] => [
@@ -18,6 +18,7 @@ export function welcome(): HTMLElement {
       {},
       ...tip("Ctrl+Alt+A", "Ask about the selection"),
       ...tip("Ctrl+Alt+E", "Edit the selection"),
+      ...tip("Ctrl+Alt+V", "Review what a turn changed"),
       ...tip("Ctrl+Alt+W", "Go to a waiting request"),
     ),
     commandButton("Resume an earlier session", "pickSession", "link"),
@@ -69,7 +70,9 @@ export function obstacle(server: ServerState, status?: Status): HTMLElement[] {
         block("buttons", retry, commandButton("Show log", "showLog")),
       ];
     case "running":
-      if (!status?.problems.length) return [];
+      if (!status?.problems.length) {
+        return status?.sandbox === "unavailable" ? [advice(status.sandboxProblem ?? "")] : [];
+      }
       return [
         block("heading", "Chimera needs setting up"),
         ...status.problems.flatMap((problem) => problem.split("\n")).map(advice),
@@ -80,12 +83,8 @@ export function obstacle(server: ServerState, status?: Status): HTMLElement[] {
 
 /** A line of the server's advice, which may be a list item and hold `commands`. */
 function advice(line: string): HTMLElement {
-  const pieces = line.replace(/^- /, "").split(/`([^`]+)`/);
-  return element(
-    "p",
-    { className: line.startsWith("- ") ? "item" : "" },
-    ...pieces.map((piece, index) => (index % 2 ? element("code", {}, piece) : piece)),
-  );
+  const className = line.startsWith("- ") ? "item" : "";
+  return element("p", { className }, ...withCode(line.replace(/^- /, "")));
 }
 
 export function showTodos(list: HTMLDetailsElement, items: Todo[]): void {

@@ -1,25 +1,15 @@
 """The built extension in real VS Code, with the real server."""
 
 import re
-import threading
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.e2e.vscode.installation import until
-from tests.e2e.vscode.window import last_prompt
+from tests.e2e.vscode.window import DIRTY, FOCUSED, LINES, held, last_prompt
 from tests.support.scripted_model import Reply, call, say
 
 pytestmark = [pytest.mark.xdist_group("vscode"), pytest.mark.timeout(900)]
-
-LINES = "".join(f"line {number}\n" for number in range(1, 13))
-FOCUSED = re.compile(r"\bfocused\b")
-DIRTY = re.compile(r"\bdirty\b")
-
-
-def held(reply):
-    reply.hold = threading.Event()
-    return reply
 
 
 def test_a_whole_job_from_prompt_to_resume(window, model):
@@ -43,7 +33,7 @@ def test_a_whole_job_from_prompt_to_resume(window, model):
     opening.hold.set()
     expect(window.diff).to_contain_text("eleventh")
     expect(window.chat.locator(".usage")).to_contain_text("cost unknown")
-    window.diff.get_by_role("button", name="Reject change 2").click()
+    window.diff.get_by_role("button", name="Leave out change 2").click()
     window.button("Allow 1 of 2").click()
     window.wait_for_file("job.txt", LINES.replace("line 2\n", "second\n"))
     expect(window.diff).to_have_count(0)
@@ -54,8 +44,7 @@ def test_a_whole_job_from_prompt_to_resume(window, model):
     window.keyboard.press("Enter")
     window.button("green").click()
     expect(window.card).to_contain_text("And its name?")
-    window.card.get_by_role("textbox").fill("Moss")
-    window.keyboard.press("Enter")
+    window.send("Moss")
     window.finishes_with("All done.")
     edit, command, colour, name = model.results()
     assert "only hunk 1 of 2" in edit
@@ -102,7 +91,7 @@ def test_markup_links_and_escape_codes_stay_text(window, model):
 
     expect(window.card.locator("pre")).to_have_text(long_command.replace("\x1b", "␛"))
     window.button("Allow").click()
-    expect(window.card.locator(".heading")).to_have_text(hostile[1])
+    expect(window.card.locator(".body")).to_have_text(hostile[1])
     expect(window.card.locator("a, img, b")).to_have_count(0)
     window.button(hostile[0]).click()
     window.finishes_with("Over.")
@@ -114,9 +103,9 @@ def test_markup_links_and_escape_codes_stay_text(window, model):
 
 
 def test_an_approval_leaves_the_keyboard_with_someone_typing(window, model):
-    window.open("typed.txt", "first\nlast\n")
+    window.open("typed.txt", "first\nlast\n\n")
     edit = held(call("edit_file", path="typed.txt", old_string="last", new_string="final"))
-    model.script(edit, call("read_file", path="typed.txt"), edit, say("Edited."))
+    model.script(edit, say("Edited."))
     window.send("Change the last line")
     until(lambda: model.requests, "the first request")
     window.command("View: Close Primary Side Bar")
@@ -132,16 +121,11 @@ def test_an_approval_leaves_the_keyboard_with_someone_typing(window, model):
     expect(window.status).to_contain_text("waiting for you")
     assert len(model.requests) == 1
 
-    # That diff was made against older text, so accepting it writes nothing.
-    window.button("Allow").click()
-    until(lambda: len(model.requests) == 3, "the model to read again")
-    assert "Read it again" in model.results()[0]
-    expect(window.diff).to_contain_text(re.compile(r"mine\sy\s1"))
     window.button("Allow").click()
     window.finishes_with("Edited.")
     expect(window.editor("typed.txt")).to_contain_text(re.compile(r"firstfinalmine\sy\s1a"))
     expect(window.tab("typed.txt")).to_have_class(DIRTY)
-    assert (window.project / "typed.txt").read_text() == "first\nlast\n"
+    assert (window.project / "typed.txt").read_text() == "first\nlast\n\n"
 
 
 def test_keys_in_the_chat_approve_only_on_purpose(window, model):
@@ -153,7 +137,7 @@ def test_keys_in_the_chat_approve_only_on_purpose(window, model):
     expect(window.diff).to_contain_text("made")
     expect(window.button("Allow")).to_be_enabled()
     window.keyboard.type("y this\n")
-    expect(window.chat.locator(".queued")).to_have_text("Queued: also y this")
+    expect(window.chat.locator(".queued span")).to_have_text("Queued: also y this")
     window.keyboard.press("Control+Alt+w")
     expect(window.card).to_be_focused()
     window.keyboard.type("y \n")
@@ -170,6 +154,7 @@ def test_keys_in_the_chat_approve_only_on_purpose(window, model):
     expect(window.button("Allow")).to_be_enabled()
     window.diff.locator(".editor.modified").click()
     window.keyboard.press("Control+Alt+y")
+    expect(window.prompt).to_be_focused()
     window.wait_for_file("new.txt", "made\n")
     window.finishes_with("Made it.")
 
@@ -269,7 +254,7 @@ def test_the_manuals_key_bindings_send_their_prompts(window, model):
     window.open("keys.txt", LINES)
     model.script(say("Explained."), say("Summed up."))
     window.keyboard.press("Shift+End")
-    expect(window.chat.locator(".chip")).to_have_text("keys.txt:1")
+    expect(window.chat.locator(".chip.current")).to_have_text("keys.txt:1")
     window.keyboard.press("Control+Alt+1")
     window.finishes_with("Explained.")
     assert "Explain this code" in last_prompt(model)

@@ -1,14 +1,16 @@
-"""Settings, plugins, a first run and a dead server, in real VS Code."""
+"""Settings, plugins, the sandbox, several folders, a first run and a dead server, in real VS Code."""
 
 import json
 import os
+import re
 import signal
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.programs import require
 from tests.support.sample_plugin import install_greeter
-from tests.support.scripted_model import call, say
+from tests.support.scripted_model import call, calls, say
 
 pytestmark = [pytest.mark.xdist_group("vscode"), pytest.mark.timeout(900)]
 
@@ -89,6 +91,15 @@ def test_a_plugins_hook_message_command_and_reload(window, model):
     window.prompt.press("Enter")
     window.finishes_with("It waves back.")
 
+    plugin = window.installation.home / "plugins" / "greeter.py"
+    source, errors = plugin.read_text(), window.transcript.locator(".notice", has_text="greeter.py")
+    for mistake in ("first_mistake", "second_mistake"):
+        plugin.write_text(f"{source}\n{mistake}\n")
+        expect(errors.last).to_contain_text(mistake)
+        expect(errors).to_have_count(1)
+    plugin.write_text(source)
+    expect(errors).to_have_count(0)
+
 
 def test_a_dead_server_is_replaced_and_the_session_goes_on(window, model):
     window.button("ask mode").click()
@@ -103,6 +114,7 @@ def test_a_dead_server_is_replaced_and_the_session_goes_on(window, model):
 
     os.kill(window.installation.server_pid, signal.SIGKILL)
     expect(window.transcript).to_contain_text("started again")
+    expect(window.transcript).to_contain_text("This turn was dropped")
     expect(window.card).to_have_count(0)
     expect(window.status).to_contain_text("accept-edits")
     expect(window.prompt).to_have_value("half a thought")
@@ -114,3 +126,47 @@ def test_a_dead_server_is_replaced_and_the_session_goes_on(window, model):
     expect(window.status).to_contain_text("accept-edits")
     window.new_session()
     expect(window.status).to_contain_text("scripted · ask")
+
+
+def test_the_sandbox_is_turned_on_and_a_background_command_is_read_and_stopped(window, model):
+    require("bwrap")
+    sandbox, running = window.chat.locator(".sandbox"), window.chat.locator(".processes")
+    expect(sandbox).to_have_text("sandbox off")
+    server = "echo rea''dy; until test -e go; do sleep 0.1; done; echo ser''ved; sleep 600"
+    model.script(call("bash", command=server, background=True), say("It runs."))
+    window.send("Start the server")
+    window.button("Allow, and turn the sandbox on").click()
+    window.finishes_with("It runs.")
+    expect(sandbox).to_have_text("sandbox on")
+    expect(running).to_have_text("1 in background")
+
+    running.click()
+    window.pick(server, typed="echo")
+    window.pick("Show its output")
+    output = window.page.locator(".monaco-editor[data-uri^='chimera-process']")
+    expect(output).to_contain_text("ready")
+    (window.project / "go").touch()
+    expect(output).to_contain_text("served")
+    running.click()
+    window.pick(server, typed="echo")
+    window.pick("Stop it")
+    expect(running).to_be_hidden()
+
+
+def test_files_of_two_workspace_folders_are_told_apart(window, model):
+    window.write("a/notes.md", "in a\n")
+    window.write("b/notes.md", "in b\n")
+    other = str(window.project / "b" / "notes.md")
+    edits = [
+        call("edit_file", path=path, old_string="in", new_string="still in")
+        for path in ("notes.md", other)
+    ]
+    model.script(calls(*edits), say(f"See {other}:1."))
+    with window.with_folders("a", "b"):
+        window.send("Change both")
+        expect(window.card.locator(".change button")).to_have_text(["notes.md", other])
+        window.button("Allow all").click()
+        window.finishes_with("See ")
+        expect(window.transcript.locator(".change button")).to_have_text(["notes.md", other])
+        window.link(f"{other}:1").click()
+        expect(window.editor("b/notes.md")).to_contain_text(re.compile(r"still\sin\sb"))

@@ -39,7 +39,9 @@ def test_the_package_holds_only_what_runs(installation):
     with zipfile.ZipFile(installation.home / "data" / "chimera-lsp.vsix") as package:
         names = {name.removeprefix("extension/") for name in package.namelist()}
     assert {"dist/extension.js", "dist/chat.js", "dist/chat.css", "server-command.json"} <= names
-    assert not [name for name in names if name.endswith(".ts") or "node_modules" in name]
+    assert not [name for name in names if name.endswith(".ts")]
+    modules = {name.split("/")[1] for name in names if name.startswith("node_modules/")}
+    assert modules == {"chimera-typescript-plugin"}
 
 
 def test_an_editor_without_the_extension(tmp_path):
@@ -91,4 +93,5 @@ def test_the_manual_lists_every_command():
 
 
 def test_the_lock_file_names_no_registry():
-    assert '"resolved"' not in (SOURCE / "package-lock.json").read_text()
+    packages = json.loads((SOURCE / "package-lock.json").read_text())["packages"].values()
+    assert {each.get("resolved") for each in packages} == {None, "file:typescript-plugin"}

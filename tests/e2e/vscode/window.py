@@ -1,7 +1,9 @@
 """Drives a VS Code window as its user would."""
 
 import contextlib
+import json
 import re
+import threading
 from urllib.parse import quote
 
 from playwright.sync_api import expect, sync_playwright
@@ -9,6 +11,10 @@ from playwright.sync_api import expect, sync_playwright
 from tests.e2e.vscode.installation import PATIENCE_SECONDS, until
 
 expect.set_options(timeout=PATIENCE_SECONDS * 1000)
+
+LINES = "".join(f"line {number}\n" for number in range(1, 13))
+FOCUSED = re.compile(r"\bfocused\b")
+DIRTY = re.compile(r"\bdirty\b")
 
 
 @contextlib.contextmanager
@@ -24,11 +30,17 @@ def browser(chromium, **options):
         context = launched.new_context(
             viewport={"width": 1360, "height": 800}, locale="en-US", **options
         )
+        context.grant_permissions(["clipboard-read", "clipboard-write"])
         context.set_default_timeout(PATIENCE_SECONDS * 1000)
         try:
             yield context
         finally:
             launched.close()
+
+
+def held(reply):
+    reply.hold = threading.Event()
+    return reply
 
 
 def last_prompt(model):
@@ -43,17 +55,35 @@ class Window:
         self.page.goto(f"{address}/?folder={quote(str(project))}")
         self.keyboard = self.page.keyboard
         self.chat = self.page.frame_locator("iframe.webview").frame_locator("#active-frame")
-        self.prompt = self.chat.get_by_label("Prompt")
+        self.prompt = self.chat.get_by_label("Prompt", exact=True)
         self.transcript = self.chat.get_by_role("log")
         self.card = self.chat.locator(".card")
         self.stop = self.chat.locator("footer .stop")
         self.obstacle = self.chat.get_by_role("alert")
         self.status = self.page.locator("[id='chimera-lsp.chimera-lsp.status']")
         self.diff = self.page.locator(".monaco-diff-editor")
+        self.tabs = self.page.locator(".tab")
         self.toasts = self.page.locator(
             ".notification-toast", has_text=re.compile("Chimera|Request")
         )
         expect(self.status).to_be_visible()
+
+    @contextlib.contextmanager
+    def with_folders(self, *names):
+        """Reopens the window on a workspace of these folders of the project."""
+        self.write("all.code-workspace", json.dumps({"folders": [{"path": n} for n in names]}))
+        before = self.page.url
+        try:
+            self._reopen(f"{before.partition('?')[0]}?workspace={self.project}/all.code-workspace")
+            yield
+        finally:
+            self._reopen(before)
+
+    def _reopen(self, address):
+        self.page.goto(address)
+        expect(self.status).to_contain_text("·")
+        self.command("Chimera: Open Chat")
+        expect(self.prompt).to_be_focused()
 
     def trust(self):
         self.button("Manage Workspace Trust").click()
@@ -65,6 +95,22 @@ class Window:
 
     def button(self, name):
         return self.chat.get_by_role("button", name=name, exact=True)
+
+    def link(self, name):
+        return self.transcript.get_by_role("link", name=name, exact=True)
+
+    def file_diff(self, name):
+        """That file's part of a diff across files."""
+        title = self.page.locator(".header .title", has_text=name)
+        return self.page.locator(".multiDiffEntry", has=title)
+
+    def press_when_armed(self, keys):
+        expect(self.button("Deny")).to_be_enabled()
+        self.keyboard.press(keys)
+
+    def configure(self, model, **settings):
+        self.installation.configure(model.settings | settings)
+        expect(self.status).to_contain_text(f"· {settings.get('mode', 'ask')}")
 
     def pick(self, label, typed=None):
         """Chooses from the quick pick that is open."""
@@ -91,11 +137,15 @@ class Window:
         self.page.mouse.move(0, 0)  # Until the pointer moves, the menu ignores it.
         entry.click()
 
-    def open(self, name, text):
+    def write(self, name, text):
+        (self.project / name).parent.mkdir(parents=True, exist_ok=True)
         (self.project / name).write_text(text)
+
+    def open(self, name, text):
+        self.write(name, text)
         self.page.locator(".command-center-center").click()
         self.pick(name, typed=str(self.project / name))
-        expect(self.editor(name)).to_have_class(re.compile(r"\bfocused\b"))
+        expect(self.editor(name)).to_have_class(FOCUSED)
 
     def editor(self, name):
         return self.page.locator(f".editor-instance > .monaco-editor[data-uri$='/{name}']")
@@ -112,10 +162,9 @@ class Window:
         expect(self.stop).to_be_hidden()
 
     def close_editors(self):
-        tabs = self.page.locator(".tab")
-        while count := tabs.count():
+        while count := self.tabs.count():
             self.command("View: Revert and Close Editor")
-            expect(tabs).not_to_have_count(count)
+            expect(self.tabs).not_to_have_count(count)
 
     def new_session(self):
         self.page.get_by_role("button", name="New Session").click()

@@ -1,11 +1,21 @@
 import * as vscode from "vscode";
-import { currentContext, currentContextLabel } from "../editor/context";
-import type { Conversation } from "./conversation";
-import type { Diffs } from "../diffs/diffs";
-import { type FromPage, PAGE_COMMANDS, type ToPage } from "../shared/messages";
+import type { Proposals } from "../diffs/proposals";
+import type { BackgroundFiles } from "../editor/backgroundFiles";
+import { currentContext, currentContextLabel, textEditor } from "../editor/context";
+import type { Server } from "../server/server";
+import {
+  type Attention,
+  type Draft,
+  type FromPage,
+  type OpenRequest,
+  PAGE_COMMANDS,
+  type ToPage,
+} from "../shared/messages";
 import type { ChatEvent, Completion } from "../shared/protocol";
+import type { Conversation } from "./conversation";
+import { locate, openPlace } from "./places";
+import * as prompts from "./prompts";
 import type { Requests } from "./requests";
-import { describe, type Server } from "../server/server";
 
 const VIEW = "chimera-lsp.chat";
 const GATHER_MS = 50;
@@ -14,8 +24,9 @@ const GATHER_MS = 50;
 export class ChatView implements vscode.WebviewViewProvider {
   private view?: vscode.WebviewView;
   private ready = false;
-  private focused = false;
-  private focusWhenReady?: "prompt" | "request";
+  private attention: Attention = "elsewhere";
+  private hadKeyboardAtRequest = false;
+  private readonly whenReady: ToPage[] = [];
   private contextLabel?: string;
   private readonly gathered: ChatEvent[] = [];
   private timer?: NodeJS.Timeout;
@@ -25,7 +36,8 @@ export class ChatView implements vscode.WebviewViewProvider {
     private readonly server: Server,
     private readonly conversation: Conversation,
     private readonly requests: Requests,
-    private readonly diffs: Diffs,
+    private readonly proposals: Proposals,
+    private readonly files: BackgroundFiles,
   ) {
     const webviewOptions = { retainContextWhenHidden: true };
     context.subscriptions.push(
@@ -41,10 +53,8 @@ export class ChatView implements vscode.WebviewViewProvider {
       if (!update.replace && update.events[0]?.type === "turnBegin") this.reveal();
     });
     requests.onChange(() => this.postRequests());
-    requests.onArrive((request) => {
-      this.reveal();
-      if ("changes" in request) void diffs.offer(request, !this.focused);
-    });
+    requests.onComeUp((request) => void this.present(request).catch(server.report));
+    conversation.onGiveBack((text) => this.addToBox({ text }));
   }
 
   resolveWebviewView(view: vscode.WebviewView): void {
@@ -52,11 +62,12 @@ export class ChatView implements vscode.WebviewViewProvider {
     this.view = view;
     view.webview.options = { enableScripts: true, enableForms: false, localResourceRoots: [dist] };
     view.webview.onDidReceiveMessage((message: FromPage) => {
-      this.receive(message).catch((error: unknown) => this.server.notice(describe(error), "error"));
+      this.receive(message).catch(this.server.report);
     });
     view.onDidDispose(() => {
       this.view = undefined;
-      this.ready = this.focused = false;
+      this.ready = false;
+      this.attention = "elsewhere";
     });
     view.webview.html = page(view.webview, dist);
   }
@@ -69,8 +80,32 @@ export class ChatView implements vscode.WebviewViewProvider {
 
   async focus(target: "prompt" | "request"): Promise<void> {
     await vscode.commands.executeCommand(`${VIEW}.focus`);
-    if (this.ready) this.post({ type: "focus", target });
-    else this.focusWhenReady = target;
+    this.postWhenReady({ type: "focus", target });
+  }
+
+  /** The keyboard left for a request's diff. It comes back, if it was here when that came up. */
+  async regainKeyboard(): Promise<void> {
+    if (this.hadKeyboardAtRequest) await this.focus("prompt");
+  }
+
+  addToBox(draft: Draft): void {
+    this.reveal();
+    this.postWhenReady({ type: "addToBox", draft });
+  }
+
+  private async present(request: OpenRequest): Promise<void> {
+    const { attention } = this;
+    this.hadKeyboardAtRequest = attention !== "elsewhere";
+    this.reveal();
+    if (!("changes" in request)) return;
+    // VS Code cannot open its diff of several files without giving it the keyboard.
+    if (attention === "watching" && request.changes.length > 1) {
+      await this.proposals.show(request.requestId);
+      await this.focus("prompt");
+      this.proposals.view.redrawLinks();
+    } else {
+      await this.proposals.offer(request.requestId, attention === "elsewhere");
+    }
   }
 
   private async receive(message: FromPage): Promise<void> {
@@ -78,36 +113,65 @@ export class ChatView implements vscode.WebviewViewProvider {
       case "ready":
         this.fill();
         return;
-      case "focused":
-        this.focused = message.focused;
+      case "attention":
+        this.attention = message.attention;
         return;
       case "send":
-        return this.send(message.prompt, message.withContext);
+        return this.send(message.draft, message.withContext);
+      case "withdraw":
+        return this.withdraw(message.promptId, message.toEdit);
       case "complete":
         return this.complete(message.prefix);
       case "respond":
-        return this.requests.respond(message.requestId, message.answer);
-      case "toggleHunk":
-        this.requests.toggleHunk(message.requestId, message.index);
+        return this.unlessTaken({ text: message.typed ?? "" }, () =>
+          this.requests.respond(message.requestId, message.answer),
+        );
+      case "toggle":
+        this.requests.toggle(message.requestId, message.file, message.hunk);
         return;
       case "showDiff":
-        return this.diffs.show(message.requestId, message.change);
-      case "openFile":
-        return vscode.commands.executeCommand("vscode.open", vscode.Uri.file(message.path));
+        return this.proposals.show(message.requestId, message.file);
+      case "locate": {
+        const places = await locate(this.server, message.names).catch(() => []);
+        const found = message.names.filter((_, index) => places[index]);
+        this.post({ type: "located", batch: message.batch, found });
+        return;
+      }
+      case "open":
+        return openPlace(this.server, this.files, message.name);
+      case "insertCode":
+        return prompts.insert(message.code);
+      case "applyCode":
+        return prompts.apply(this.server, message.code, message.language);
       case "command":
         if (!PAGE_COMMANDS.includes(message.name)) return;
-        return vscode.commands.executeCommand(`chimera-lsp.${message.name}`);
+        return vscode.commands.executeCommand(`chimera-lsp.${message.name}`, message.target);
     }
   }
 
-  private async send(prompt: string, withContext: boolean): Promise<void> {
-    let ok = false;
+  private send(draft: Draft, withContext: boolean): Promise<void> {
+    const attached = draft.attachments?.map(({ item }) => item) ?? [];
+    const context = [...(withContext ? currentContext() : []), ...attached];
+    return this.unlessTaken(draft, () =>
+      this.server.execute("run", { prompt: draft.text, context }),
+    );
+  }
+
+  /** What the server does not take goes back in the box. */
+  private async unlessTaken(draft: Draft, deliver: () => Promise<unknown>): Promise<void> {
+    let isTaken = false;
     try {
-      await this.server.execute("run", { prompt, context: withContext ? currentContext() : [] });
-      ok = true;
+      isTaken = Boolean(await deliver());
     } finally {
-      this.post({ type: "sent", prompt, ok });
+      if (!isTaken && draft.text) this.addToBox(draft);
     }
+  }
+
+  private async withdraw(promptId: string, toEdit: boolean): Promise<void> {
+    const argument = { ...this.server.inView, promptId };
+    const draft = await this.server.execute<Draft | null>("queue.withdraw", argument);
+    if (!draft) this.server.notice("That prompt has already gone to the model.");
+    else if (toEdit) this.addToBox(draft);
   }
 
   private async complete(prefix: string): Promise<void> {
@@ -123,12 +187,12 @@ export class ChatView implements vscode.WebviewViewProvider {
     this.postStatus();
     this.postRequests();
     this.postContext();
-    if (this.focusWhenReady) this.post({ type: "focus", target: this.focusWhenReady });
-    this.focusWhenReady = undefined;
+    for (const message of this.whenReady.splice(0)) this.post(message);
   }
 
   private postStatus(): void {
-    this.post({ type: "status", server: this.server.state, status: this.server.status });
+    const { state, status, isWorking } = this.server;
+    this.post({ type: "status", server: state, status, isWorking });
   }
 
   private postRequests(): void {
@@ -140,7 +204,8 @@ export class ChatView implements vscode.WebviewViewProvider {
 
   private postContext(): void {
     const label = currentContextLabel();
-    if (label !== this.contextLabel) this.post({ type: "context", label });
+    const isSelection = textEditor()?.selection.isEmpty === false;
+    if (label !== this.contextLabel) this.post({ type: "context", label, isSelection });
     this.contextLabel = label;
   }
 
@@ -161,6 +226,11 @@ export class ChatView implements vscode.WebviewViewProvider {
     if (events.length > 0) this.post({ type: "events", events });
   }
 
+  private postWhenReady(message: ToPage): void {
+    if (this.ready) this.post(message);
+    else this.whenReady.push(message);
+  }
+
   private post(message: ToPage): void {
     this.sendGathered();
     if (this.ready) void this.view?.webview.postMessage(message);
@@ -171,7 +241,7 @@ function page(webview: vscode.Webview, dist: vscode.Uri): string {
   const address = (name: string): string =>
     webview.asWebviewUri(vscode.Uri.joinPath(dist, name)).toString();
   const nonce = crypto.randomUUID();
-  const policy = `default-src 'none'; base-uri 'none'; form-action 'none'; style-src 'nonce-${nonce}'; script-src 'nonce-${nonce}'`;
+  const policy = `default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; style-src 'nonce-${nonce}'; script-src 'nonce-${nonce}'`;
   return `<!doctype html>
 <html lang="en">
   <head>

@@ -4,14 +4,33 @@ import { describe, type Server } from "../server/server";
 
 const LAST_SESSION = "sessionId";
 
+interface Rewound {
+  sessionId: string;
+  prompt: string;
+  conflicts: string[];
+  message?: string;
+}
+
+interface Switch {
+  to: string;
+  prompt?: string | null;
+}
+
 /** The session that the chat shows. It keeps the events, as the page can come and go. */
 export class Conversation {
   sessionId?: string;
   events: ChatEvent[] = [];
   private switches = 0;
+  /** The notices that belong to no session and last until the server clears them, by key. */
+  private readonly standing = new Map<string, ChatEvent>();
+  /** Prompts that came back to a session, until its box is in view. */
+  private readonly returned = new Map<string, string[]>();
 
   private readonly emitter = new vscode.EventEmitter<{ events: ChatEvent[]; replace?: boolean }>();
+  private readonly givenBack = new vscode.EventEmitter<string>();
   readonly onEvents = this.emitter.event;
+  /** Words that belong in the box again. */
+  readonly onGiveBack = this.givenBack.event;
 
   constructor(
     private readonly server: Server,
@@ -20,12 +39,15 @@ export class Conversation {
     server.prepare = (execute) => this.restore(execute);
     server.onNotice((notice) => this.add({ type: "notice", ...notice }));
     server.onClient((client) => {
+      this.standing.clear();
       for (const type of CHAT_EVENTS) {
         client.onNotification(`chimera/${type}`, (fields: { sessionId: string | null }) => {
-          const shown = (fields.sessionId ?? this.sessionId) === this.sessionId;
-          if (shown) this.add({ ...fields, type } as unknown as ChatEvent);
+          this.receive({ ...fields, type } as unknown as ChatEvent, fields.sessionId);
         });
       }
+      client.onNotification("chimera/sessionSwitched", ({ to, prompt }: Switch) => {
+        this.resume(to).then(() => this.giveBack(to, [prompt ?? ""]), server.report);
+      });
     });
     server.onChange(() => this.follow());
   }
@@ -38,10 +60,26 @@ export class Conversation {
     await this.switchTo(execute("session.resume", { sessionId }));
   }
 
+  /** Goes back to before a turn, in a new session, with that turn's prompt in the box. */
+  async rewind(turnId: string, files: boolean): Promise<void> {
+    const { sessionId, prompt, message, conflicts } = await this.whileSwitching(async () => {
+      const argument = { sessionId: this.sessionId, turnId, files };
+      const rewound = await this.server.execute<Rewound>("session.rewind", argument);
+      await this.resume(rewound.sessionId);
+      return rewound;
+    });
+    this.giveBack(sessionId, [prompt]);
+    if (message) this.server.notice(message, conflicts.length > 0 ? "warning" : "info");
+  }
+
   private async switchTo(session: Promise<Transcript>): Promise<void> {
+    await this.whileSwitching(async () => this.show(await session));
+  }
+
+  private async whileSwitching<Result>(work: () => Promise<Result>): Promise<Result> {
     this.switches += 1;
     try {
-      this.show(await session);
+      return await work();
     } finally {
       this.switches -= 1;
     }
@@ -53,9 +91,7 @@ export class Conversation {
     if (state.kind !== "running" || this.switches > 0) return;
     if (!status?.sessionId || status.sessionId === this.sessionId) return;
     this.sessionId = status.sessionId;
-    this.resume(status.sessionId).catch((error: unknown) => {
-      this.server.notice(describe(error), "error");
-    });
+    this.resume(status.sessionId).catch(this.server.report);
   }
 
   /** Brings a new server to where the last one, or the last window, was. */
@@ -75,11 +111,26 @@ export class Conversation {
   private show({ sessionId, events = [], todos = [] }: Transcript): void {
     this.sessionId = sessionId;
     void this.memory.update(LAST_SESSION, sessionId);
-    this.events = [...events, { type: "todoUpdate", items: todos }];
+    this.events = [...events, { type: "todoUpdate", items: todos }, ...this.standing.values()];
     this.emitter.fire({ events: this.events, replace: true });
+    this.giveBack(sessionId, []);
   }
 
-  private add(event: ChatEvent): void {
+  private receive(event: ChatEvent, sessionId: string | null): void {
+    if (event.type === "notice" && event.key && !sessionId) this.standing.set(event.key, event);
+    if ((sessionId ?? this.sessionId) === this.sessionId) this.add(event);
+    if (event.type === "turnEnd" && sessionId) this.giveBack(sessionId, event.unsent);
+  }
+
+  private giveBack(sessionId: string, texts: string[]): void {
+    const all = [...(this.returned.get(sessionId) ?? []), ...texts].filter(Boolean);
+    this.returned.delete(sessionId);
+    if (all.length === 0) return;
+    if (sessionId === this.sessionId) this.givenBack.fire(all.join("\n"));
+    else this.returned.set(sessionId, all);
+  }
+
+  add(event: ChatEvent): void {
     const last = this.events.at(-1);
     if (
       (event.type === "textDelta" || event.type === "thinkingDelta") &&

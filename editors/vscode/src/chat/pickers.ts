@@ -1,8 +1,8 @@
 import * as vscode from "vscode";
-import type { Conversation } from "./conversation";
 import { describe, type Server } from "../server/server";
+import { firstLine, visible } from "../shared/labels";
 
-async function pick<Item extends vscode.QuickPickItem>(
+export async function pick<Item extends vscode.QuickPickItem>(
   items: Item[],
   title: string,
   whenEmpty = "",
@@ -11,34 +11,9 @@ async function pick<Item extends vscode.QuickPickItem>(
   return vscode.window.showQuickPick(items, { title, placeHolder, matchOnDescription: true });
 }
 
-async function chooseSession(server: Server, title: string): Promise<string | undefined> {
-  const sessions =
-    await server.execute<{ sessionId: string; title: string; updatedAt: string }[]>("session.list");
-  const items = sessions.map(({ sessionId, title, updatedAt }) => ({
-    sessionId,
-    label: title || "Untitled",
-    description: new Date(updatedAt).toLocaleString(vscode.env.language, {
-      dateStyle: "medium",
-      timeStyle: "short",
-    }),
-  }));
-  return (await pick(items, title, "This project has no sessions yet"))?.sessionId;
-}
-
-export async function pickSession(server: Server, conversation: Conversation): Promise<boolean> {
-  const sessionId = await chooseSession(server, "Resume a session");
-  if (sessionId) await conversation.resume(sessionId);
-  return Boolean(sessionId);
-}
-
-export async function deleteSession(server: Server, conversation: Conversation): Promise<void> {
-  const sessionId = await chooseSession(server, "Delete a session");
-  if (!sessionId) return;
-  const question = "Delete this session? It cannot be brought back.";
-  if (!(await vscode.window.showWarningMessage(question, { modal: true }, "Delete"))) return;
-  const shown = sessionId === conversation.sessionId;
-  await server.execute("session.delete", { sessionId });
-  if (shown) await conversation.start();
+/** A picker would draw `$(name)` as an icon. */
+export function literal(text: string): string {
+  return visible(firstLine(text)).replaceAll("$(", "\\$(");
 }
 
 export async function pickMode(server: Server): Promise<void> {

@@ -1,32 +1,32 @@
 import * as vscode from "vscode";
-import { choosableHunks } from "../shared/labels";
-import type { OpenApproval, OpenRequest } from "../shared/messages";
-import type { Answer, Approval, Question } from "../shared/protocol";
 import type { Server } from "../server/server";
+import { acceptedFiles, keepsNothing, toggle } from "../shared/choice";
+import { ARMING_MS, type OpenApproval, type OpenRequest } from "../shared/messages";
+import type { Answer, Approval, Question } from "../shared/protocol";
 
 /** The open approvals and questions, which the chat and the diff view both show. */
 export class Requests {
+  /** In the server's order. The first is the one that is shown. */
   all: OpenRequest[] = [];
+  private shownAt = 0;
   private readonly changed = new vscode.EventEmitter<void>();
-  private readonly arrived = new vscode.EventEmitter<OpenRequest>();
+  private readonly cameUp = new vscode.EventEmitter<OpenRequest>();
   readonly onChange = this.changed.event;
-  readonly onArrive = this.arrived.event;
+  /** Another request is now the first. */
+  readonly onComeUp = this.cameUp.event;
 
   constructor(private readonly server: Server) {
     server.onClient((client) => {
       client.onNotification("chimera/approvalRequest", (approval: Approval) => {
-        this.add({ ...approval, rejected: [] });
+        this.add({ ...approval, leftOut: approval.changes.map(() => []) });
       });
       client.onNotification("chimera/userQuestion", (question: Question) => this.add(question));
       client.onNotification("chimera/requestResolved", ({ requestId }: { requestId: string }) => {
-        this.all = this.all.filter((open) => open.requestId !== requestId);
-        this.changed.fire();
+        this.update(this.all.filter((open) => open.requestId !== requestId));
       });
     });
     server.onChange(() => {
-      if (server.state.kind === "running" || this.all.length === 0) return;
-      this.all = [];
-      this.changed.fire();
+      if (server.state.kind !== "running" && this.all.length > 0) this.update([]);
     });
   }
 
@@ -35,28 +35,43 @@ export class Requests {
     return request && "changes" in request ? request : undefined;
   }
 
-  toggleHunk(requestId: string, index: number): void {
+  /** The approval that is shown, once it has been there long enough to have been seen. */
+  get armed(): OpenApproval | undefined {
+    if (Date.now() - this.shownAt < ARMING_MS) return undefined;
+    return this.approval(this.all[0]?.requestId ?? "");
+  }
+
+  toggle(requestId: string, file: number, hunk?: number): void {
     const approval = this.approval(requestId);
-    if (!approval || !choosableHunks(approval).some((hunk) => hunk.index === index)) return;
-    const others = approval.rejected.filter((rejected) => rejected !== index);
-    approval.rejected = approval.rejected.includes(index) ? others : [...others, index];
+    if (approval) toggle(approval, file, hunk);
     this.changed.fire();
   }
 
-  async respond(requestId: string, answer: Answer): Promise<void> {
+  /** Says whether the request was still open. */
+  respond(requestId: string, answer: Answer): Promise<boolean> {
     const approval = this.approval(requestId);
-    let partial = {};
-    if (answer.option !== "deny" && approval?.rejected.length) {
-      const indexes = choosableHunks(approval).map((hunk) => hunk.index);
-      const hunks = indexes.filter((index) => !approval.rejected.includes(index));
-      partial = hunks.length > 0 ? { hunks } : { option: "deny" };
+    let choice = {};
+    if (approval && answer.option !== "deny") {
+      choice = keepsNothing(approval) ? { option: "deny" } : { files: acceptedFiles(approval) };
     }
-    await this.server.execute("respond", { requestId, ...answer, ...partial });
+    return this.server.execute("respond", { requestId, ...answer, ...choice });
   }
 
   private add(request: OpenRequest): void {
-    this.all.splice(request.position, 0, request);
+    this.update(this.all.toSpliced(request.position, 0, request));
+  }
+
+  private update(all: OpenRequest[]): void {
+    const [[before], [first]] = [this.all, all];
+    this.all = all;
+    void vscode.commands.executeCommand(
+      "setContext",
+      "chimera-lsp.approvalWaits",
+      first !== undefined && "changes" in first,
+    );
     this.changed.fire();
-    this.arrived.fire(request);
+    if (!first || first === before) return;
+    this.shownAt = Date.now();
+    this.cameUp.fire(first);
   }
 }

@@ -25,10 +25,10 @@ export function createStatusBar(server: Server, requests: Requests): vscode.Stat
   return item;
 }
 
-function summary({ state, status }: Server): string {
+function summary({ state, status, isWorking }: Server): string {
   if (state.kind === "starting") return "$(loading~spin) Chimera";
   if (state.kind !== "running" || !status || status.problems.length > 0)
     return "$(warning) Chimera";
-  const icon = status.running.length > 0 ? "$(loading~spin)" : "$(comment-discussion)";
+  const icon = isWorking ? "$(loading~spin)" : "$(comment-discussion)";
   return `${icon} ${status.model ?? "Chimera"} · ${status.mode}`;
 }

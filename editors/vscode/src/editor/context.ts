@@ -1,31 +1,32 @@
+/** What the user is looking at, which goes with a prompt. */
+
 import { basename } from "node:path";
 import * as vscode from "vscode";
-import type { Range } from "vscode-languageclient";
+import type { Position } from "vscode-languageclient";
 
-export interface Attachment {
-  uri: string;
-  range?: Range;
-}
+const SCHEMES = ["file", "untitled"];
 
-export function fileEditor(): vscode.TextEditor | undefined {
+/** The editor of a file or an unnamed buffer, as opposed to a diff of ours or a log. */
+export function textEditor(): vscode.TextEditor | undefined {
   const editor = vscode.window.activeTextEditor;
-  return editor?.document.uri.scheme === "file" ? editor : undefined;
+  return editor && SCHEMES.includes(editor.document.uri.scheme) ? editor : undefined;
 }
 
-export function attach({ uri }: vscode.TextDocument, range: vscode.Range): Attachment {
-  const plain = ({ line, character }: vscode.Position): Range["start"] => ({ line, character });
-  if (range.isEmpty) return { uri: uri.toString() };
-  return { uri: uri.toString(), range: { start: plain(range.start), end: plain(range.end) } };
+function plain({ line, character }: vscode.Position): Position {
+  return { line, character };
 }
 
-/** The current file, or its selection. */
-export function currentContext(): Attachment[] {
-  const editor = fileEditor();
-  return editor ? [attach(editor.document, editor.selection)] : [];
+/** The current file with the cursor, and the selection if there is one. */
+export function currentContext(): object[] {
+  const editor = textEditor();
+  if (!editor) return [];
+  const { start, end, active, isEmpty } = editor.selection;
+  const range = isEmpty ? undefined : { start: plain(start), end: plain(end) };
+  return [{ uri: editor.document.uri.toString(), cursor: plain(active), range }];
 }
 
 export function currentContextLabel(): string | undefined {
-  const editor = fileEditor();
+  const editor = textEditor();
   if (!editor) return undefined;
   const name = basename(editor.document.fileName);
   const { start, end, isEmpty } = editor.selection;

@@ -2,6 +2,7 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import * as vscode from "vscode";
+import { type BackgroundFiles, tabsOf } from "./backgroundFiles";
 import type { Client } from "../server/client";
 
 // A language server says nothing when a change leaves its findings as they were.
@@ -11,17 +12,14 @@ const QUIET_MS = 300;
 const POLL_MS = 50;
 const UNCHECKED_LANGUAGES = ["plaintext", "markdown"];
 
-function tabsOf(uri: vscode.Uri): vscode.Tab[] {
-  return vscode.window.tabGroups.all
-    .flatMap((group) => group.tabs)
-    .filter(({ input }) => input instanceof vscode.TabInputText && input.uri.fsPath === uri.fsPath);
-}
-
 export class Diagnostics {
   /** For each file that changed lately, the time at which its diagnostics count as current. */
   private readonly settlesAt = new Map<string, number>();
 
-  constructor(subscriptions: vscode.ExtensionContext["subscriptions"]) {
+  constructor(
+    private readonly files: BackgroundFiles,
+    subscriptions: vscode.ExtensionContext["subscriptions"],
+  ) {
     subscriptions.push(
       vscode.workspace.onDidOpenTextDocument((document) => this.expectReport(document)),
       vscode.workspace.onDidCloseTextDocument(({ uri }) => this.settlesAt.delete(uri.toString())),
@@ -56,7 +54,7 @@ export class Diagnostics {
   /** Many language servers check only files that have a tab, so it gets one in the background. */
   private async open(uri: vscode.Uri): Promise<void> {
     if (tabsOf(uri).length > 0) return;
-    const document = await vscode.workspace.openTextDocument(uri).then(undefined, () => undefined);
+    const document = await this.files.load(uri).catch(() => undefined);
     if (!document || UNCHECKED_LANGUAGES.includes(document.languageId)) return;
     const options = { background: true, preserveFocus: true, preview: false };
     await vscode.commands.executeCommand("vscode.open", uri, options);

@@ -9,6 +9,8 @@ import {
 } from "vscode-languageclient/node";
 import { serverSettings } from "./settings";
 
+const FLAGS = ["chat", "batch", "queue", "save", "reload", "diagnostics", "navigate", "rename"];
+
 /**
  * A language client that shows no toasts: they hide themselves, flatten text and run any
  * `command:` link in it. The chat shows everything instead.
@@ -18,7 +20,7 @@ export class Client extends LanguageClient {
     const { stdout: reader, stdin: writer } = child;
     if (!reader || !writer) throw new Error("The server's streams must be pipes.");
     super("chimera-lsp", "Chimera", () => Promise.resolve({ reader, writer }), {
-      documentSelector: [{ scheme: "file" }],
+      documentSelector: [{ scheme: "file" }, { scheme: "untitled" }],
       outputChannel: log,
       revealOutputChannelOn: RevealOutputChannelOn.Never,
       initializationFailedHandler: () => false,
@@ -48,9 +50,7 @@ export class Client extends LanguageClient {
     super.fillInitializeParams(params);
 
     const { capabilities } = params;
-    capabilities.experimental = {
-      chimera: { chat: true, save: true, reload: true, diagnostics: true, navigate: true },
-    };
+    capabilities.experimental = { chimera: Object.fromEntries(FLAGS.map((flag) => [flag, true])) };
     // Both prompts and progress would end up in toasts.
     capabilities.window = { showDocument: capabilities.window?.showDocument };
   }

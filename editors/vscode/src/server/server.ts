@@ -11,7 +11,7 @@ import {
 } from "vscode-languageclient/node";
 import { Client } from "./client";
 import type { ServerState } from "../shared/messages";
-import type { Level, Status, StepUsage } from "../shared/protocol";
+import type { Level, Notice, Status, StepUsage } from "../shared/protocol";
 import { affectsServerCommand, serverCommand, serverSettings } from "./settings";
 
 const CRASH_WINDOW_MS = 60_000;
@@ -32,7 +32,7 @@ export class Server {
 
   private readonly changed = new vscode.EventEmitter<void>();
   private readonly created = new vscode.EventEmitter<Client>();
-  private readonly noticed = new vscode.EventEmitter<{ text: string; level: Level }>();
+  private readonly noticed = new vscode.EventEmitter<Notice>();
   /** The state or the status changed. */
   readonly onChange = this.changed.event;
   /** A client is about to start, and takes its handlers now. */
@@ -46,6 +46,7 @@ export class Server {
   private starting = Promise.resolve();
   private crashes: number[] = [];
   private readonly picked = new Set<Choice>();
+  private readonly errands = new Set<vscode.CancellationTokenSource>();
 
   constructor(private readonly context: vscode.ExtensionContext) {
     context.subscriptions.push(
@@ -86,20 +87,55 @@ export class Server {
     return { sessionId: this.status?.sessionId ?? undefined };
   }
 
+  /** Whether there is anything to stop: a turn of the session in view, or an errand. */
+  get isWorking(): boolean {
+    const { running = [], sessionId } = this.status ?? {};
+    return this.errands.size > 0 || running.some((turn) => turn.sessionId === sessionId);
+  }
+
+  async stopWork(): Promise<void> {
+    for (const errand of this.errands) errand.cancel();
+    if (this.status?.sessionId) await this.execute("cancel", this.inView);
+  }
+
+  /** Runs a long command that has a session of its own. Gives nothing if it was stopped. */
+  async runErrand<Result>(name: string, argument: object): Promise<Result | undefined> {
+    await this.starting;
+    const errand = new vscode.CancellationTokenSource();
+    this.errands.add(errand);
+    this.changed.fire();
+    try {
+      return await this.send<Result>(name, argument, errand.token);
+    } catch (error) {
+      if (!errand.token.isCancellationRequested) throw error;
+      return undefined;
+    } finally {
+      this.errands.delete(errand);
+      this.changed.fire();
+    }
+  }
+
   /** Overrides a setting for the session in view. */
   async choose(key: Choice, value: string): Promise<void> {
     await this.execute("configure", { ...this.inView, [key]: value });
     this.picked.add(key);
   }
 
-  notice(text: string, level: Level = "info"): void {
-    this.noticed.fire({ text, level });
+  notice(text: string, level: Level = "info", offersRedo = false): void {
+    this.noticed.fire({ text, level, offersRedo });
   }
 
-  private async send<Result>(name: string, argument?: object): Promise<Result> {
+  /** Shows a failure in the chat. Left to VS Code it would be a toast, where links are live. */
+  readonly report = (error: unknown): void => this.notice(describe(error), "error");
+
+  private async send<Result>(
+    name: string,
+    argument?: object,
+    token?: vscode.CancellationToken,
+  ): Promise<Result> {
     if (!this.client?.isRunning()) throw new Error("The server is not running.");
     const request = { command: `chimera.${name}`, arguments: argument ? [argument] : [] };
-    return (await this.client.sendRequest(ExecuteCommandRequest.type, request)) as Result;
+    return (await this.client.sendRequest(ExecuteCommandRequest.type, request, token)) as Result;
   }
 
   /** Never as `initializationOptions`, where a setting would outlive its removal. */
@@ -156,7 +192,7 @@ export class Server {
   }
 
   private connect(child: ChildProcessWithoutNullStreams): Client {
-    const client = new Client(child, this.log, (error) => this.notice(describe(error), "error"));
+    const client = new Client(child, this.log, this.report);
     client.onNotification("chimera/statusChanged", (status: Status) => {
       if (this.state.kind !== "running") return;
       if (status.sessionId !== this.status?.sessionId) this.picked.clear();

@@ -1,7 +1,6 @@
 /** Wording that the editor and the chat page share. */
 
-import type { OpenApproval } from "./messages";
-import type { Hunk, Status } from "./protocol";
+import type { Status } from "./protocol";
 
 export function usage(status: Status): string {
   const parts = [];
@@ -13,17 +12,12 @@ export function usage(status: Status): string {
   return parts.join(" · ");
 }
 
-/** The hunks that can be chosen one by one: an index is only clear within a single file. */
-export function choosableHunks({ changes }: OpenApproval): Hunk[] {
-  const hunks = changes.length === 1 ? (changes[0]?.hunks ?? []) : [];
-  return hunks.length > 1 ? hunks : [];
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-export function acceptLabel(approval: OpenApproval): string {
-  const total = choosableHunks(approval).length;
-  if (total === 0) return "Allow";
-  const left = total - approval.rejected.length;
-  return left === total ? "Allow all" : `Allow ${left} of ${total}`;
+export function firstLine(text: string): string {
+  return text.trim().split("\n", 1)[0] ?? "";
 }
 
 // Control codes, and the invisible characters that can hide or reorder what is read.

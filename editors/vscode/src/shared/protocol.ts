@@ -12,6 +12,9 @@ export interface Status {
   priceKnown: boolean;
   running: { sessionId: string }[];
   trusted: boolean | null;
+  sandbox: "on" | "off" | "unavailable";
+  sandboxProblem: string | null;
+  processes: number;
   problems: string[];
 }
 
@@ -28,10 +31,37 @@ export interface Todo {
 export type Level = "info" | "warning" | "error";
 export type ToolStatus = "ok" | "error" | "denied" | "cancelled";
 
+export interface Counts {
+  added: number;
+  removed: number;
+}
+
+export interface ChangeSummary extends Counts {
+  path: string;
+  label: string;
+  kind: Change["kind"];
+}
+
+export interface Notice {
+  text: string;
+  level: Level;
+  key?: string | null;
+  /** The extension's own: it tells of an undo, which can be taken back. */
+  offersRedo?: boolean;
+}
+
+export interface QueuedPrompt {
+  promptId: string;
+  text: string;
+}
+
 /** A notification that belongs in the conversation, with its name as `type`. */
 export type ChatEvent =
-  | { type: "turnBegin" | "promptJoined"; prompt: string }
-  | { type: "stepBegin" }
+  | { type: "turnBegin"; turnId: string; prompt: string }
+  | { type: "promptJoined"; prompt: string }
+  | { type: "attached"; items: { label: string; path: string | null; byUser: boolean }[] }
+  | { type: "queueChanged"; prompts: QueuedPrompt[] }
+  | { type: "stepBegin" | "replyReset" }
   | { type: "textDelta" | "thinkingDelta"; text: string }
   | {
       type: "toolBegin";
@@ -39,23 +69,34 @@ export type ChatEvent =
       toolName: string;
       toolArgs: Record<string, unknown>;
       title: string;
-      parentCallId?: string | null;
+      doing?: string;
+      parentCallId: string | null;
+      kind: "read" | "search" | "edit" | "command" | "other";
     }
   | { type: "toolOutput"; callId: string; text: string }
-  | { type: "toolEnd"; callId: string; status: ToolStatus; result: string }
+  | { type: "toolEnd"; callId: string; status: ToolStatus; result: string; summary: string }
   | { type: "todoUpdate"; items: Todo[] }
-  | { type: "notice"; text: string; level: Level }
+  | ({ type: "notice" } & Notice)
   | {
       type: "turnEnd";
+      turnId: string;
       status: "completed" | "cancelled" | "failed" | "limit";
-      error?: string | null;
-      changedFiles: string[];
-    };
+      error: string | null;
+      changes: ChangeSummary[];
+      unsent: string[];
+    }
+  // The extension's own: the labels of that turn's files which are now wholly undone.
+  | { type: "undone"; turnId: string; labels: string[] };
+
+export type EventOf<Type extends ChatEvent["type"]> = ChatEvent & { type: Type };
 
 export const CHAT_EVENTS: readonly ChatEvent["type"][] = [
   "turnBegin",
   "promptJoined",
+  "attached",
+  "queueChanged",
   "stepBegin",
+  "replyReset",
   "textDelta",
   "thinkingDelta",
   "toolBegin",
@@ -72,32 +113,49 @@ export interface Hunk {
   oldLines: number;
   newStart: number;
   newLines: number;
+  undone?: boolean;
 }
 
-export interface Change {
+export interface Change extends Counts {
+  uri: string;
   path: string;
   kind: "create" | "edit" | "delete";
   before: string | null;
   after: string | null;
+  /** At least one. A change with no lines to show has an empty one. */
   hunks: Hunk[];
+  movedFrom: string | null;
+  mode: { before: string; after: string } | null;
+  link: boolean;
+  binary: boolean;
+  undone?: boolean;
+  duringCommand?: boolean;
 }
 
-export interface Approval {
+export interface TurnChanges {
+  turnId: string | null;
+  changes: Change[];
+  notes: string[];
+}
+
+interface Request {
   requestId: string;
+  sessionId: string | null;
+  sessionTitle: string | null;
+  heading: string;
   position: number;
+}
+
+export interface Approval extends Request {
   options: { id: string; title: string; detail?: string }[];
-  toolName: string;
   toolArgs: Record<string, unknown>;
-  title: string;
   reason: string;
   command: string | null;
   changes: Change[];
   unsavedFiles: string[];
 }
 
-export interface Question {
-  requestId: string;
-  position: number;
+export interface Question extends Request {
   question: string;
   choices: string[] | null;
   kind: "question" | "trust" | "plan";

@@ -9,17 +9,21 @@ export class Completions {
 
   constructor(private readonly input: HTMLTextAreaElement) {
     input.setAttribute("aria-controls", this.node.id);
-    input.addEventListener("blur", () => this.draw([]));
-    input.addEventListener("click", () => this.draw([]));
+    input.addEventListener("blur", () => this.close());
+    input.addEventListener("click", () => this.close());
     input.addEventListener("input", () => {
       const prefix = this.prefix();
       if (prefix) post({ type: "complete", prefix });
-      else this.draw([]);
+      else this.close();
     });
   }
 
   offer(prefix: string, items: Completion[]): void {
     if (prefix === this.prefix()) this.draw(items);
+  }
+
+  close(): void {
+    this.draw([]);
   }
 
   /** Says whether the list took the key. */
@@ -29,7 +33,7 @@ export class Completions {
     const count = this.items.length;
     if (key === "ArrowDown") this.draw(this.items, (this.chosen + 1) % count);
     else if (key === "ArrowUp") this.draw(this.items, (this.chosen + count - 1) % count);
-    else if (key === "Escape") this.draw([]);
+    else if (key === "Escape") this.close();
     else if (key === "Tab" || (key === "Enter" && item.text !== this.prefix())) this.take(item);
     else return false;
     return true;
@@ -43,7 +47,7 @@ export class Completions {
   private take({ text }: Completion): void {
     const prefix = this.prefix();
     const end = this.input.selectionStart;
-    this.draw([]);
+    this.close();
     if (!prefix) return;
     this.input.setRangeText(
       text.endsWith("/") ? text : `${text} `,

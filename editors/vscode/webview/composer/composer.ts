@@ -1,17 +1,24 @@
-import { usage, visible } from "../../src/shared/labels";
-import type { Status } from "../../src/shared/protocol";
-import { Completions } from "./completions";
+import { visible } from "../../src/shared/labels";
+import type { Draft } from "../../src/shared/messages";
+import type { QueuedPrompt } from "../../src/shared/protocol";
 import { block, button, commandButton, element, host, isPlainEnter, post } from "../dom";
+import { Attachments } from "./attachments";
+import { Completions } from "./completions";
+import { StatusLine } from "./statusLine";
 
 /** The prompt, with what goes along with it and what will answer it. */
 export class Composer {
   private readonly input = element("textarea", { ariaLabel: "Prompt", rows: 2 });
   readonly completions = new Completions(this.input);
+  readonly statusLine = new StatusLine();
+  private readonly attachments = new Attachments();
   private readonly queue = block("queue");
-  private readonly context = button("", () => this.setAttached(!this.attached), "chip");
-  private readonly mode = commandButton("", "pickMode", "quiet mode");
-  private readonly model = commandButton("", "pickModel", "quiet model");
-  private readonly usage = block("usage");
+  private readonly attach = commandButton("+", "attach", "quiet attach");
+  private readonly context = button(
+    "",
+    () => this.setWithContext(!this.withContext),
+    "chip current",
+  );
   private readonly stop = commandButton("Stop", "stop", "stop");
   readonly node = element(
     "footer",
@@ -20,76 +27,93 @@ export class Composer {
     this.completions.node,
     block(
       "box",
+      this.attachments.node,
       this.input,
       block(
         "row",
+        this.attach,
         this.context,
         this.stop,
         button("Send", () => this.send(), "primary"),
       ),
     ),
-    block("row status", this.mode, this.model, this.usage),
+    this.statusLine.node,
   );
 
-  private attached = true;
-  private busy = false;
+  private withContext = true;
   private history: string[] = [];
-  /** Prompts sent during a turn, which enter it at its next step. */
-  private queued: string[] = [];
+  /** The open question that the box answers. */
+  private question?: string;
 
-  constructor() {
+  constructor(private readonly on: { change(): void; prompt(): void }) {
     this.input.value = host.getState()?.draft ?? "";
-    this.input.addEventListener("input", () => host.setState({ draft: this.input.value }));
+    this.input.addEventListener("input", () => this.changed());
+    this.input.addEventListener("paste", (event) => this.attachments.paste(event));
     this.input.addEventListener("keydown", (event) => {
       if (this.completions.handle(event) || this.handle(event)) event.preventDefault();
     });
-    this.mode.title = "Choose the mode";
-    this.model.title = "Choose the model";
+    this.attach.title = this.attach.ariaLabel = "Attach a file or an image";
     this.stop.title = "Stop (Escape)";
-    this.showContext();
-    this.showStatus();
+    this.showContext(undefined, false);
+    this.showState(false);
+  }
+
+  get isEmpty(): boolean {
+    return this.input.value === "";
   }
 
   focus(): void {
     this.input.focus();
   }
 
-  showContext(label?: string): void {
+  /** Takes a key that was pressed where nothing in the page has a use for it. */
+  adopt(event: KeyboardEvent): void {
+    const isArrow = event.key === "ArrowUp" || event.key === "ArrowDown";
+    if (!isArrow && !/^\S$/u.test(event.key)) return;
+    this.focus();
+    if (isArrow && this.handle(event)) event.preventDefault();
+  }
+
+  showContext(label: string | undefined, isSelection: boolean): void {
     this.context.hidden = !label;
     this.context.textContent = visible(label ?? "");
-    this.setAttached(this.attached || Boolean(label?.includes(":")));
+    this.setWithContext(this.withContext || isSelection);
   }
 
-  showStatus(status?: Status): void {
-    this.busy = Boolean(status?.running.length);
-    this.stop.hidden = !this.busy;
-    this.input.placeholder = this.busy
-      ? "Add to the running turn"
-      : "Ask or instruct. @ for files, / for commands";
-    this.mode.hidden = this.model.hidden = !status;
-    if (!this.busy) this.showQueue([]);
-    if (!status) return;
-    this.mode.textContent = `${status.mode} mode`;
-    this.model.textContent = status.model ?? "no model";
-    this.usage.textContent = usage(status);
-    this.usage.title = `${status.contextTokens.toLocaleString()} of ${status.maxTokens.toLocaleString()} tokens`;
+  showState(isWorking: boolean, question?: string): void {
+    this.question = question;
+    this.stop.hidden = !isWorking;
+    if (question) this.input.placeholder = "Type your answer";
+    else if (isWorking) this.input.placeholder = "Add to the running turn";
+    else this.input.placeholder = "Ask or instruct. @ for files, / for commands";
   }
 
-  /** A prompt has entered the conversation. */
-  entered(prompt: string): void {
+  showQueue(prompts: QueuedPrompt[]): void {
+    const rows = prompts.map(({ promptId, text }) => {
+      const withdraw = (toEdit: boolean) => () => post({ type: "withdraw", promptId, toEdit });
+      return block(
+        "queued",
+        element("span", { title: text }, `Queued: ${text}`),
+        button("Edit", withdraw(true), "link"),
+        button("Withdraw", withdraw(false), "link"),
+      );
+    });
+    this.queue.replaceChildren(...rows);
+  }
+
+  remember(prompt: string): void {
     this.history = [...this.history.filter((earlier) => earlier !== prompt), prompt];
-    this.showQueue(this.queued.filter((waiting) => !prompt.includes(waiting)));
   }
 
-  /** A prompt could not be sent, so it goes back in the box. */
-  giveBack(prompt: string): void {
-    this.showQueue(this.queued.filter((waiting) => waiting !== prompt));
-    this.setText([prompt, this.input.value].filter(Boolean).join("\n"));
+  /** Adds to what is being written, and never replaces it. */
+  add({ text, attachments = [] }: Draft): void {
+    this.attachments.add(attachments);
+    if (text) this.setText([text, this.input.value].filter(Boolean).join("\n"));
   }
 
   private handle(event: KeyboardEvent): boolean {
     if (isPlainEnter(event)) this.send();
-    else if (event.key === "Escape" && this.busy && !event.isComposing) this.stop.click();
+    else if (event.shiftKey || event.isComposing) return false;
     else if (event.key === "ArrowUp") return this.recall(-1);
     else if (event.key === "ArrowDown") return this.recall(1);
     else return false;
@@ -107,29 +131,36 @@ export class Composer {
   }
 
   private send(): void {
-    const prompt = this.input.value.trim();
-    if (!prompt) return;
-    post({ type: "send", prompt, withContext: this.attached });
-    if (this.busy) this.showQueue([...this.queued, prompt]);
+    const text = this.input.value.trim();
+    if (!text) return;
+    if (this.question) {
+      post({ type: "respond", requestId: this.question, answer: { answer: text }, typed: text });
+    } else {
+      const draft = { text, attachments: this.attachments.takeAll() };
+      post({ type: "send", draft, withContext: this.withContext });
+      this.on.prompt();
+    }
     this.setText("");
     this.focus();
   }
 
+  /** Offers no completions, whose list would take the arrows. */
   private setText(text: string): void {
     this.input.value = text;
-    this.input.dispatchEvent(new Event("input"));
+    this.completions.close();
+    this.changed();
   }
 
-  private setAttached(attached: boolean): void {
-    this.attached = attached;
-    this.context.ariaPressed = String(attached);
-    this.context.title = attached
+  private changed(): void {
+    host.setState({ draft: this.input.value });
+    this.on.change();
+  }
+
+  private setWithContext(withContext: boolean): void {
+    this.withContext = withContext;
+    this.context.ariaPressed = String(withContext);
+    this.context.title = withContext
       ? "Goes with the prompt. Click to leave it out"
       : "Left out. Click to send it along";
-  }
-
-  private showQueue(queued: string[]): void {
-    this.queued = queued;
-    this.queue.replaceChildren(...queued.map((prompt) => block("queued", `Queued: ${prompt}`)));
   }
 }

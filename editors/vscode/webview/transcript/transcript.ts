@@ -1,57 +1,44 @@
-import type { ChatEvent } from "../../src/shared/protocol";
-import { block, button, commandButton, element, post } from "../dom";
+import type { ChatEvent, EventOf, Notice } from "../../src/shared/protocol";
+import { block, commandButton, element, withCode } from "../dom";
+import { linkPlaces, placeLink } from "../links";
 import { MarkdownStream } from "../markdown";
+import { Follower } from "./follower";
 import { ToolCall } from "./toolCall";
+import { TurnChanges } from "./turnChanges";
 
-const AT_END_PIXELS = 24;
 const ENDINGS = {
-  completed: "",
-  cancelled: "Stopped.",
-  failed: "The turn failed.",
-  limit: "The turn reached a limit.",
+  cancelled: { level: "info", words: "Stopped." },
+  failed: { level: "error", words: "The turn failed." },
+  limit: { level: "warning", words: "The turn reached a limit." },
 };
 
-/** The conversation. Events only ever append to it. */
+/** The conversation, drawn from its events. */
 export class Transcript {
   private readonly turns = block("turns");
+  // Reading every streamed word aloud would drown a screen reader.
   readonly node = element(
     "main",
-    { role: "log", ariaLabel: "Conversation", tabIndex: 0 },
+    { role: "log", ariaLabel: "Conversation", ariaLive: "off", tabIndex: 0 },
     this.turns,
   );
+  readonly follower = new Follower(this.node, this.turns);
   private turn?: HTMLElement;
   private stream?: { type: string; markdown: MarkdownStream };
+  /** The text and thinking of the step under way. */
+  private reply: HTMLElement[] = [];
   private readonly calls = new Map<string, ToolCall>();
-  private undo?: HTMLElement;
-  private following = true;
-
-  constructor() {
-    // Reading every streamed word aloud would drown a screen reader.
-    this.node.ariaLive = "off";
-    let top = 0;
-    this.node.addEventListener("scroll", () => {
-      const { scrollTop, scrollHeight, clientHeight } = this.node;
-      if (scrollHeight - scrollTop - clientHeight < AT_END_PIXELS) this.following = true;
-      else if (scrollTop < top) this.following = false;
-      top = scrollTop;
-    });
-    // Unfolding something is a wish to read it, not to be carried past it.
-    this.node.addEventListener("click", ({ target }) => {
-      if (target instanceof Element && target.closest("summary")) this.following = false;
-    });
-    const observer = new ResizeObserver(() => {
-      if (this.following) this.node.scrollTop = this.node.scrollHeight;
-    });
-    observer.observe(this.turns);
-    observer.observe(this.node);
-  }
+  private readonly changes = new Map<string, TurnChanges>();
+  private readonly keyed = new Map<string, HTMLElement>();
+  /** Each concerns only the latest of its kind, so there is one, which moves. */
+  private readonly retry = commandButton("Retry", "retry", "link");
+  private readonly redo = commandButton("Redo", "redo", "link");
 
   clear(): void {
     this.endStream();
     this.turns.replaceChildren();
-    this.calls.clear();
+    for (const known of [this.calls, this.changes, this.keyed]) known.clear();
     this.turn = undefined;
-    this.following = true;
+    this.follower.follow();
   }
 
   /** Closes what was under way, as when the server is gone. */
@@ -63,14 +50,24 @@ export class Transcript {
 
   add(event: ChatEvent): void {
     switch (event.type) {
-      case "turnBegin":
-      case "promptJoined":
-        this.turn = undefined;
-        this.following = true;
-        this.append(block("prompt", event.prompt));
+      case "turnBegin": {
+        const rewind = commandButton("Rewind", "rewind", "rewind", { turnId: event.turnId });
+        rewind.title = "Go back to before this prompt";
+        this.retry.remove();
+        this.addPrompt(event.prompt, rewind);
         break;
+      }
+      case "promptJoined":
+        this.addPrompt(event.prompt);
+        break;
+      case "attached":
+        if (event.items.length > 0) this.append(block("attached", ...event.items.map(attachment)));
+        break;
+      case "replyReset":
       case "stepBegin":
         this.endStream();
+        if (event.type === "replyReset") for (const part of this.reply) part.remove();
+        this.reply = [];
         break;
       case "textDelta":
       case "thinkingDelta":
@@ -88,55 +85,69 @@ export class Transcript {
         this.calls.get(event.callId)?.print(event.text);
         break;
       case "toolEnd":
-        this.calls.get(event.callId)?.end(event.status, event.result);
+        this.calls.get(event.callId)?.end(event.status, event.result, event.summary);
         this.calls.delete(event.callId);
         break;
-      case "notice": {
-        // A notice can come in mid-sentence, and must not cut the Markdown in two.
-        const notice = block(`notice ${event.level}`, event.text);
-        this.currentTurn().append(notice);
+      case "notice":
+        this.addNotice(event);
         break;
-      }
       case "turnEnd":
         this.endTurn(event);
         break;
+      case "undone":
+        this.changes.get(event.turnId)?.showUndone(event.labels);
+        break;
     }
-  }
-
-  private endTurn({ status, error, changedFiles }: ChatEvent & { type: "turnEnd" }): void {
-    this.interrupt();
-    if (status !== "completed") {
-      const level = { cancelled: "info", limit: "warning", failed: "error" }[status];
-      this.append(block(`notice ${level}`, (status !== "cancelled" && error) || ENDINGS[status]));
-    }
-    if (changedFiles.length === 0) return;
-    // Undo takes back the latest turn, so only that one offers it.
-    this.undo?.remove();
-    const undo = (this.undo = commandButton("Undo", "undo", "link undo"));
-    undo.addEventListener("click", () => undo.remove());
-    this.append(block("changed", "Changed", ...changedFiles.map(fileLink), undo));
-  }
-
-  private streamFor(type: "textDelta" | "thinkingDelta"): MarkdownStream {
-    if (this.stream?.type === type) return this.stream.markdown;
-    const markdown = new MarkdownStream();
-    this.append(
-      type === "textDelta"
-        ? block("answer", markdown.node)
-        : element(
-            "details",
-            { className: "thinking" },
-            element("summary", {}, "Thinking"),
-            markdown.node,
-          ),
-    );
-    this.stream = { type, markdown };
-    return markdown;
   }
 
   endStream(): void {
     this.stream?.markdown.finish();
     this.stream = undefined;
+  }
+
+  private addPrompt(prompt: string, rewind?: HTMLElement): void {
+    this.turn = undefined;
+    this.append(block("asked", block("prompt", prompt), rewind));
+  }
+
+  private addNotice({ text, level, key, offersRedo }: Notice): void {
+    this.keyed.get(key ?? "")?.remove();
+    if (!text) {
+      if (this.turn?.childElementCount === 0) this.dropTurn();
+      return;
+    }
+    const notice = block(`notice ${level}`, ...withCode(text), offersRedo && this.redo);
+    if (key) this.keyed.set(key, notice);
+    // A notice can come in mid-sentence, and must not cut the Markdown in two.
+    this.currentTurn().append(notice);
+    linkPlaces(notice);
+  }
+
+  private endTurn({ turnId, status, error, changes }: EventOf<"turnEnd">): void {
+    this.interrupt();
+    if (status !== "completed") {
+      const { level, words } = ENDINGS[status];
+      const text = (status !== "cancelled" && error) || words;
+      this.append(block(`notice ${level}`, ...withCode(text), status === "failed" && this.retry));
+    }
+    if (changes.length === 0) return;
+    const changed = new TurnChanges(turnId, changes);
+    this.changes.set(turnId, changed);
+    this.append(changed.node);
+  }
+
+  private streamFor(type: "textDelta" | "thinkingDelta"): MarkdownStream {
+    if (this.stream?.type === type) return this.stream.markdown;
+    const markdown = new MarkdownStream();
+    const summary = element("summary", {}, "Thinking");
+    const part =
+      type === "textDelta"
+        ? block("answer", markdown.node)
+        : element("details", { className: "thinking" }, summary, markdown.node);
+    this.append(part);
+    this.reply.push(part);
+    this.stream = { type, markdown };
+    return markdown;
   }
 
   private append(node: HTMLElement): void {
@@ -147,10 +158,15 @@ export class Transcript {
   private currentTurn(): HTMLElement {
     return (this.turn ??= this.turns.appendChild(element("section", { className: "turn" })));
   }
+
+  private dropTurn(): void {
+    this.turn?.remove();
+    this.turn = undefined;
+  }
 }
 
-function fileLink(path: string): HTMLElement {
-  const link = button(path.replace(/.*\//, ""), () => post({ type: "openFile", path }), "link");
-  link.title = path;
-  return link;
+function attachment({ label, path, byUser }: EventOf<"attached">["items"][number]): HTMLElement {
+  const title = byUser ? "You attached this" : "Chimera attached this";
+  const className = byUser ? "" : "automatic";
+  return element("span", { title, className }, path ? placeLink(path, label) : label);
 }

@@ -1,0 +1,34 @@
+const AT_END_PIXELS = 24;
+
+/** Keeps the end of the conversation in view, until the user scrolls up to read. */
+export class Follower {
+  private isFollowing = true;
+
+  constructor(
+    private readonly view: HTMLElement,
+    content: HTMLElement,
+  ) {
+    let top = 0;
+    view.addEventListener("scroll", () => {
+      const { scrollTop, scrollHeight, clientHeight } = view;
+      if (scrollHeight - scrollTop - clientHeight < AT_END_PIXELS) this.isFollowing = true;
+      else if (scrollTop < top) this.isFollowing = false;
+      top = scrollTop;
+    });
+    // Unfolding something is a wish to read it, not to be carried past it.
+    view.addEventListener("click", ({ target, defaultPrevented }) => {
+      const unfolds = !defaultPrevented && target instanceof Element && target.closest("summary");
+      if (unfolds) this.isFollowing = false;
+    });
+    const observer = new ResizeObserver(() => {
+      if (this.isFollowing) this.follow();
+    });
+    observer.observe(content);
+    observer.observe(view);
+  }
+
+  follow(): void {
+    this.isFollowing = true;
+    this.view.scrollTop = this.view.scrollHeight;
+  }
+}

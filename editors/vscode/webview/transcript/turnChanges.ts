@@ -1,0 +1,35 @@
+import { counted } from "../../src/shared/labels";
+import type { ChangeSummary } from "../../src/shared/protocol";
+import { block, commandButton, counts, element } from "../dom";
+
+const KINDS = { create: "new", delete: "deleted", edit: "" };
+
+/** The files that a turn changed. Its links concern that turn, however many have followed. */
+export class TurnChanges {
+  readonly node: HTMLElement;
+  private readonly rows = new Map<string, HTMLElement>();
+  private readonly undo: HTMLElement;
+
+  constructor(turnId: string, changes: ChangeSummary[]) {
+    for (const change of changes) {
+      const { label, kind } = change;
+      const link = commandButton(label, "showChanges", "link", { turnId, label });
+      const note = element("span", { className: "kind" }, KINDS[kind]);
+      this.rows.set(label, block("change", link, note, counts(change)));
+    }
+    const review = commandButton("Review", "showChanges", "link", { turnId });
+    review.title = "Open the diff of this turn (Ctrl+Alt+V for the last)";
+    this.undo = commandButton("Undo", "undo", "link", { turnId });
+    const heading = element("span", {}, `Changed ${counted(changes.length, "file")}`);
+    this.node = block(
+      "changed",
+      block("top", heading, review, this.undo),
+      block("files", ...this.rows.values()),
+    );
+  }
+
+  showUndone(labels: string[]): void {
+    for (const [label, row] of this.rows) row.classList.toggle("undone", labels.includes(label));
+    this.undo.hidden = [...this.rows.keys()].every((label) => labels.includes(label));
+  }
+}

@@ -1,0 +1,198 @@
+"""Approving, reviewing and taking back changes to several files, in real VS Code."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.e2e.vscode.installation import until
+from tests.e2e.vscode.window import DIRTY, FOCUSED, LINES, held
+from tests.support.git import commit_all
+from tests.support.scripted_model import call, calls, say
+
+pytestmark = [pytest.mark.xdist_group("vscode"), pytest.mark.timeout(900)]
+
+SECOND = LINES.replace("line 2\n", "second\n")
+BOTH = SECOND.replace("line 11\n", "eleventh\n")
+
+
+def edit(path, old, new):
+    return call("edit_file", path=path, old_string=old, new_string=new)
+
+
+def tree(folder):
+    """Every file's bytes and mode, `.git` included."""
+    return {
+        str(path.relative_to(folder)): (path.read_bytes(), path.stat().st_mode)
+        for path in folder.rglob("*")
+        if path.is_file()
+    }
+
+
+def wait_for_tree(window, expected):
+    def matches():
+        try:
+            return tree(window.project) == expected
+        except FileNotFoundError:
+            return False
+
+    until(matches, "the files to be as expected")
+
+
+def test_a_turn_is_reviewed_reverted_in_parts_and_redone(window, model):
+    for name, text in {
+        "b.txt": "bee\n",
+        "c.txt": "sea\r\n",
+        "d.txt": "dee",
+        "e.sh": "gone\n",
+    }.items():
+        window.write(name, text)
+    (window.project / "e.sh").chmod(0o755)
+    window.open("a.txt", LINES)
+    commit_all(window.project)
+    before = tree(window.project)
+    model.script(
+        calls(edit("a.txt", LINES, BOTH), edit("b.txt", "bee", "BEE"), edit("c.txt", "sea", "SEA")),
+        call("bash", command="sed -i s/dee/DEE/ d.txt; rm e.sh"),
+        say("Five files."),
+    )
+    window.send("Change them")
+    expect(window.card).to_contain_text("no longer ask in this session")
+    window.button("Allow edits for this session").click()
+    expect(window.card).to_contain_text("sed -i")
+    window.press_when_armed("Control+Alt+y")
+    window.finishes_with("Five files.")
+    expect(window.status).to_contain_text("accept-edits")
+    rows = window.transcript.locator(".changed .change")
+    expect(rows).to_have_text(
+        ["a.txt+2−2", "b.txt+1−1", "c.txt+1−1", "d.txt+1−1", "e.shdeleted+0−1"]  # noqa: RUF001
+    )
+    after = tree(window.project)
+
+    window.button("e.sh").click()
+    expect(window.diff).to_contain_text("gone")
+    window.keyboard.press("Control+Alt+v")
+    expect(window.file_diff("a.txt")).to_contain_text("eleventh")
+    expect(window.tabs).to_have_count(2)
+    window.file_diff("a.txt").get_by_role("button", name="Revert change 2").click()
+    window.wait_for_file("a.txt", SECOND)
+    expect(window.file_diff("a.txt")).to_contain_text("Reverted")
+    window.file_diff("b.txt").locator(".editor.modified .view-line", has_text="BEE").click()
+    window.keyboard.press("Control+Alt+x")
+    partly = after | {"a.txt": (SECOND.encode(), after["a.txt"][1]), "b.txt": before["b.txt"]}
+    wait_for_tree(window, partly)
+    expect(window.transcript.locator(".undone")).to_contain_text(["b.txt"])
+
+    window.page.get_by_role("button", name="Revert This Turn").click()
+    wait_for_tree(window, before)
+    expect(window.transcript.locator(".undone")).to_have_count(5)
+    window.button("Redo").click()
+    wait_for_tree(window, partly)
+    for left in (1, 0):
+        expect(window.transcript.locator(".undone")).to_have_count(1 if left else 0)
+        window.page.get_by_role("button", name="Redo Last Undo").click()
+    wait_for_tree(window, after)
+
+    model.script(call("write_file", path="later.txt", content="later\n"), say("One more."))
+    window.send("Add a file")
+    window.finishes_with("One more.")
+    later = {"later.txt": tree(window.project)["later.txt"]}
+    window.button("Undo").first.click()
+    wait_for_tree(window, before | later)
+
+    window.button("Rewind").last.click()
+    window.pick("Conversation and files")
+    expect(window.prompt).to_have_value("Add a file")
+    expect(window.transcript.locator(".prompt")).to_have_text(["Change them"])
+    wait_for_tree(window, before)
+
+
+def test_files_and_hunks_are_left_out_of_one_approval(window, model):
+    window.write("b.txt", "bee\n")
+    window.write("c.txt", "sea\n")
+    window.open("a.txt", LINES)
+    batch = calls(
+        edit("a.txt", "line 2\n", "second\n"),
+        edit("a.txt", "line 11\n", "eleventh\n"),
+        edit("b.txt", "bee", "BEE"),
+        edit("c.txt", "sea", "SEA"),
+    )
+    model.script(batch, say("Partly."))
+    window.send("Change three")
+    expect(window.file_diff("b.txt")).to_contain_text("BEE")
+    expect(window.prompt).to_be_focused()
+    window.file_diff("a.txt").get_by_role("button", name="Leave out change 2").click()
+    expect(window.card.get_by_label("a.txt, Line 11")).not_to_be_checked()
+    window.card.get_by_label("b.txt", exact=True).click()
+    expect(window.file_diff("b.txt")).to_contain_text("Take in file")
+    window.button("Allow 2 of 4").click()
+    window.finishes_with("Partly.")
+    texts = [(window.project / f"{name}.txt").read_text() for name in "abc"]
+    assert texts == [SECOND, "bee\n", "SEA\n"]
+    expect(window.tabs).to_have_count(1)
+
+    # Someone who is typing keeps the keyboard, and opens the whole diff when ready.
+    batch = held(calls(edit("b.txt", "bee", "wasp"), call("delete_file", path="c.txt")))
+    model.script(batch, say("Gone."))
+    window.send("Change two")
+    window.editor("a.txt").click()
+    batch.hold.set()
+    expect(window.diff).to_contain_text("wasp")
+    expect(window.editor("a.txt")).to_have_class(FOCUSED)
+    window.keyboard.press("Control+Alt+v")
+    expect(window.file_diff("c.txt")).to_contain_text("SEA")
+    window.press_when_armed("Control+Alt+y")
+    window.finishes_with("Gone.")
+    assert not (window.project / "c.txt").exists()
+    expect(window.tabs).to_have_count(1)
+
+    window.send("/changes")
+    expect(window.file_diff("b.txt")).to_contain_text("wasp")
+
+
+def test_typescripts_server_renames_a_symbol_and_follows_a_move(window, model):
+    window.write("tsconfig.json", '{"compilerOptions": {"lib": ["es5"]}}')
+    window.write("unit.ts", "export const unit = 1;\n")
+    window.write(
+        "shape.ts",
+        'import { unit } from "./unit";\n'
+        "export function area(side: number) {\n  const inner = side * unit;\n  return inner;\n}\n",
+    )
+    use = 'import { area } from "./shape";\n\narea(2);\n'
+    for name in "abc":
+        window.write(f"{name}.ts", use)
+    window.open("typed.ts", use)
+    window.keyboard.type("area(3);\n")
+    before = tree(window.project)
+    model.script(
+        call("navigate", kind="symbols", path="shape.ts"),
+        call("rename_symbol", path="shape.ts", symbol="area", new_name="surface"),
+        say("Renamed."),
+    )
+    window.send("Rename it")
+    expect(window.card).to_contain_text("5 files")
+    window.button("Allow all").click()
+    window.finishes_with("Renamed.")
+    assert re.search(r"(?m)^\S.*area.*\n\s+\S.*inner", model.results()[0])
+    for name in "abc":
+        window.wait_for_file(f"{name}.ts", use.replace("area", "surface"))
+    assert "function surface" in (window.project / "shape.ts").read_text()
+    expect(window.tabs).to_have_count(1)
+    expect(window.editor("typed.ts")).to_contain_text(re.compile(r"surface\(3\).*surface\(2\)"))
+    expect(window.tab("typed.ts")).to_have_class(DIRTY)
+    assert (window.project / "typed.ts").read_text() == use
+
+    window.button("Undo").click()
+    expect(window.editor("typed.ts")).to_contain_text(re.compile(r"area\(3\).*area\(2\)"))
+    wait_for_tree(window, before)
+
+    model.script(call("move_file", path="shape.ts", to="lib/shape.ts"), say("Moved."))
+    window.send("Move it")
+    window.button("Allow all").click()
+    window.finishes_with("Moved.")
+    for name in "abc":
+        window.wait_for_file(f"{name}.ts", use.replace("./shape", "./lib/shape"))
+    assert '"../unit"' in (window.project / "lib" / "shape.ts").read_text()
+    assert not (window.project / "shape.ts").exists()
+    expect(window.tabs).to_have_count(1)
+    expect(window.editor("typed.ts")).to_contain_text("./lib/shape")
