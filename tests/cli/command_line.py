@@ -75,6 +75,12 @@ class OnTerminal:
             return piece
         return b""
 
+    def read(self):
+        """The next bytes that it writes."""
+        self._bytes = b""
+        assert (piece := self._read(time.monotonic() + DEADLINE)), "It has ended."
+        return piece
+
     def expect(self, text):
         """Wait for the next appearance of this text."""
         deadline = time.monotonic() + DEADLINE

@@ -1,5 +1,6 @@
 """Cuts Markdown that is still arriving into pieces that can each be drawn for good."""
 
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -55,7 +56,13 @@ class Reply:
             yield from self._cut()
             yield BLANK
         elif count >= _MOST_LINES or size >= _MOST_CHARS:
+            head = self._head_of_table() if "|" in line and not self._fence else []
             yield from self._cut()
+            self._lines += head
+
+    def _head_of_table(self) -> list[str]:
+        rows = list(itertools.takewhile(lambda line: "|" in line, reversed(self._lines)))
+        return rows[:-3:-1] if len(rows) > 1 and not rows[-2].strip("|:- ") else []
 
     def _cut(self) -> list[Block]:
         rest, self._rest = self._rest, ""

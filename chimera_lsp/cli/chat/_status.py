@@ -15,10 +15,11 @@ def status_line(status: Json, hint: str) -> Block:
     working = {turn["sessionId"] for turn in status["running"]} - {own} - waiting
     facts = [
         one_line(status["model"] or "no model"),
-        status.get("processes") and f"{status['processes']} in the background (Ctrl-T)",
+        status["trusted"] is False and "project not trusted",
+        status["processes"] and f"{status['processes']} in the background (Ctrl-T)",
         working and f"{len(working)} more working",
         waiting and f"{len(waiting)} more waiting",
-        {"on": "sandbox", "unavailable": "no sandbox"}.get(status.get("sandbox", "")),
+        {"on": "sandbox", "unavailable": "no sandbox"}.get(status["sandbox"]),
         window and status["contextTokens"] and f"context {status['contextTokens'] / window:.0%}",
         status["priceKnown"] and status["totalCost"] and f"${status['totalCost']:.2f}",
     ]
