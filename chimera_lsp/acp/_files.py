@@ -14,7 +14,7 @@ from chimera_lsp._values.limits import EDITOR_REPLY_SECONDS, FILE_BYTES, MIB
 from chimera_lsp.acp._rpc import NOT_FOUND, WRITE_FILE, Json, RpcError
 from chimera_lsp.env._disk import check_writable
 from chimera_lsp.env._local import DiskBackend
-from chimera_lsp.tools._text import replace_whole
+from chimera_lsp.tools.files._text import replace_whole
 
 # How long an editor may take to load a file again that has changed under a clean buffer.
 _RELOAD_SECONDS = 1.0

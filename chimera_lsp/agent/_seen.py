@@ -8,7 +8,7 @@ from chimera_lsp._system.secrets import redact
 from chimera_lsp._values.changes import displayable
 from chimera_lsp.sessions._format import Record
 from chimera_lsp.tools._context import fingerprint
-from chimera_lsp.tools._page import Lines, lines_of
+from chimera_lsp.tools.files._page import Lines, lines_of
 
 _TEXTS_KEPT = 16
 

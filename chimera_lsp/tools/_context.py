@@ -14,7 +14,7 @@ from chimera_lsp.permissions._policy import Policy
 from chimera_lsp.sandbox._bounds import Bounds
 from chimera_lsp.sandbox._shell import Shell
 from chimera_lsp.settings._schema import Settings
-from chimera_lsp.tools._page import Lines
+from chimera_lsp.tools.files._page import Lines
 from chimera_lsp.wire.types import WireMessage
 
 

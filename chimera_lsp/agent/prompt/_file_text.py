@@ -7,7 +7,7 @@ from chimera_lsp._system.threads import in_thread
 from chimera_lsp._values.changes import FileChange, plain, same_content
 from chimera_lsp._values.markdown import fenced
 from chimera_lsp.agent._seen import SeenFiles
-from chimera_lsp.tools._page import Lines, Page, lines_of, page_of
+from chimera_lsp.tools.files._page import Lines, Page, lines_of, page_of
 
 _LINES_ABOVE = 30
 _LINES_NEARBY = 10

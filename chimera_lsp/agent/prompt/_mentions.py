@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from chimera_lsp.agent._run import Run
-from chimera_lsp.tools._page import Lines
+from chimera_lsp.tools.files._page import Lines
 from chimera_lsp.wire.types import Notice
 
 _MENTION = re.compile(r"""(?<![\w@])@(?:"([^"\n]+)"(:[\d-]+)?|(\S+))""")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from rich.text import Text
 
-from chimera_lsp.cli.chat._drawing import Block, row, words
+from chimera_lsp.cli.chat.terminal._drawing import Block, row, words
 from chimera_lsp.cli.client._connection import Json
 from chimera_lsp.cli.client._text import counted, exact, one_line, prose
 

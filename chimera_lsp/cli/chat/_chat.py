@@ -10,18 +10,18 @@ from typing import Any
 
 from chimera_lsp import __version__
 from chimera_lsp._values.errors import ChimeraError
-from chimera_lsp.cli.chat._box import prompt_box, put_back
 from chimera_lsp.cli.chat._conversation import Conversation
-from chimera_lsp.cli.chat._drawing import BLANK, Block, markdown, words
 from chimera_lsp.cli.chat._keys import HELP, key_bindings
 from chimera_lsp.cli.chat._lists import list_of_details, list_of_places, show_processes
-from chimera_lsp.cli.chat._panels import RULE, Browser
 from chimera_lsp.cli.chat._requests import Requests
 from chimera_lsp.cli.chat._review import Review
-from chimera_lsp.cli.chat._screen import Screen
-from chimera_lsp.cli.chat._scrollback import Scrollback
 from chimera_lsp.cli.chat._server import Server
-from chimera_lsp.cli.chat._status import status_line
+from chimera_lsp.cli.chat.terminal._box import prompt_box, put_back
+from chimera_lsp.cli.chat.terminal._drawing import BLANK, Block, markdown, words
+from chimera_lsp.cli.chat.terminal._panels import RULE, Browser
+from chimera_lsp.cli.chat.terminal._screen import Screen
+from chimera_lsp.cli.chat.terminal._scrollback import Scrollback
+from chimera_lsp.cli.chat.terminal._status import status_line
 from chimera_lsp.cli.client._client import NEWEST, Options, initialize_params, newest_of
 from chimera_lsp.cli.client._connection import LOG_LINE, Connection, Json
 from chimera_lsp.cli.client._text import one_line

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from rich.text import Text
 
 from chimera_lsp.cli.chat._calls import Call, folded
-from chimera_lsp.cli.chat._drawing import BLANK, Block, file_heading, row, words
 from chimera_lsp.cli.chat._reply import Reply
+from chimera_lsp.cli.chat.terminal._drawing import BLANK, Block, file_heading, row, words
 from chimera_lsp.cli.client._connection import Json
 from chimera_lsp.cli.client._text import counted, one_line, prose
 from chimera_lsp.cli.client._transcript import NOTICE_STYLES, TODO_MARKS

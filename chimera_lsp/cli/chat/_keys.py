@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, cast
 from prompt_toolkit.filters import Condition, Filter, has_completions, is_searching
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
-from chimera_lsp.cli.chat._panels import Browser, Panel, Question
+from chimera_lsp.cli.chat.terminal._panels import Browser, Panel, Question
 
 if TYPE_CHECKING:
     from chimera_lsp.cli.chat._chat import Chat

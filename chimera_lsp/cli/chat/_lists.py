@@ -6,11 +6,11 @@ from functools import partial
 from rich.text import Text
 
 from chimera_lsp.cli.chat._calls import Call
-from chimera_lsp.cli.chat._drawing import Block, words
-from chimera_lsp.cli.chat._panels import Browser, Key, Page, Row
 from chimera_lsp.cli.chat._places import open_in_editor
-from chimera_lsp.cli.chat._screen import Screen
 from chimera_lsp.cli.chat._server import Server
+from chimera_lsp.cli.chat.terminal._drawing import Block, words
+from chimera_lsp.cli.chat.terminal._panels import Browser, Key, Page, Row
+from chimera_lsp.cli.chat.terminal._screen import Screen
 from chimera_lsp.cli.client._connection import Json
 from chimera_lsp.cli.client._text import counted, one_line
 

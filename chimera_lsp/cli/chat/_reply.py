@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from chimera_lsp.cli.chat._drawing import BLANK, Block, markdown
+from chimera_lsp.cli.chat.terminal._drawing import BLANK, Block, markdown
 
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})")
 # Until a reply is this long it is only shown, so a retried stream can replace it.

@@ -8,11 +8,11 @@ from typing import Any
 from rich.text import Text
 
 from chimera_lsp._values.errors import ChimeraError
-from chimera_lsp.cli.chat._drawing import Block, counts, diff, file_heading
-from chimera_lsp.cli.chat._panels import Browser, Key, Page, Row
 from chimera_lsp.cli.chat._places import open_in_editor, path_of
-from chimera_lsp.cli.chat._screen import Screen
 from chimera_lsp.cli.chat._server import Server
+from chimera_lsp.cli.chat.terminal._drawing import Block, counts, diff, file_heading
+from chimera_lsp.cli.chat.terminal._panels import Browser, Key, Page, Row
+from chimera_lsp.cli.chat.terminal._screen import Screen
 from chimera_lsp.cli.client._answering import accepting, hunk_lines
 from chimera_lsp.cli.client._connection import Json
 from chimera_lsp.cli.client._text import counted

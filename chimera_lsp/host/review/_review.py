@@ -23,11 +23,11 @@ from chimera_lsp.host.review._finding import Board, Finding
 from chimera_lsp.host.review._uncommitted import changed_files, diff_of
 from chimera_lsp.host.sessions._job import Job
 from chimera_lsp.host.sessions._session import Session
-from chimera_lsp.tools import _near_misses
 from chimera_lsp.tools._action import Action
 from chimera_lsp.tools._context import ToolContext
-from chimera_lsp.tools._page import page_of
 from chimera_lsp.tools._tool import Arguments, define_tool
+from chimera_lsp.tools.files import _near_misses
+from chimera_lsp.tools.files._page import page_of
 from chimera_lsp.wire.types import Notice, TextDelta, TurnEnd, WireMessage
 
 _INSTRUCTIONS = (

@@ -26,7 +26,7 @@ from chimera_lsp.server.buffers._language_tools import watch_errors
 from chimera_lsp.server.rpc._client import Client, member
 from chimera_lsp.server.rpc._protocol import ClientError
 from chimera_lsp.sessions._landing import require_folders
-from chimera_lsp.tools._text import replace_whole
+from chimera_lsp.tools.files._text import replace_whole
 
 
 def _carried_over(change: FileChange, current: str | None) -> FileChange:

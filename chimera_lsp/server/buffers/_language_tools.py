@@ -16,8 +16,8 @@ from chimera_lsp.server.rpc._client import Client, member, path_of
 from chimera_lsp.server.rpc._protocol import ClientError
 from chimera_lsp.tools._action import Action
 from chimera_lsp.tools._context import ToolContext
-from chimera_lsp.tools._near_misses import missing_path
 from chimera_lsp.tools._tool import Arguments, Tool, define_tool
+from chimera_lsp.tools.files._near_misses import missing_path
 
 # Another language server may have to start first.
 START_SECONDS = 30

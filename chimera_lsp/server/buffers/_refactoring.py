@@ -16,11 +16,11 @@ from chimera_lsp.server.rpc._client import Client, member, path_of
 from chimera_lsp.server.rpc._protocol import ClientError
 from chimera_lsp.tools._action import Action, failing
 from chimera_lsp.tools._context import ToolContext
-from chimera_lsp.tools._move import move_tool
-from chimera_lsp.tools._move_draft import Draft
-from chimera_lsp.tools._near_misses import missing_path
-from chimera_lsp.tools._text import replace_whole
 from chimera_lsp.tools._tool import Arguments, Tool, define_tool
+from chimera_lsp.tools.files._move import move_tool
+from chimera_lsp.tools.files._move_draft import Draft
+from chimera_lsp.tools.files._near_misses import missing_path
+from chimera_lsp.tools.files._text import replace_whole
 
 _RENAME = (
     "Rename a symbol and every reference to it across the project, through the user's language "

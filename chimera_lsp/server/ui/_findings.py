@@ -26,7 +26,7 @@ from chimera_lsp.server.buffers._edits import versioned_edit
 from chimera_lsp.server.rpc._client import inert, visible
 from chimera_lsp.server.ui._actions import Action, action, excerpt
 from chimera_lsp.server.ui._diagnostics import Diagnostic
-from chimera_lsp.tools._text import find_matches
+from chimera_lsp.tools.files._text import find_matches
 
 _SEVERITIES = {"error": 1, "warning": 2, "info": 3}
 _PAUSE_SECONDS = 0.05

@@ -1,5 +1,5 @@
-from chimera_lsp.cli.chat._drawing import lines_of
 from chimera_lsp.cli.chat._reply import Reply
+from chimera_lsp.cli.chat.terminal._drawing import lines_of
 
 
 def drawn(text):

@@ -12,12 +12,12 @@ from chimera_lsp._system.threads import in_thread
 from chimera_lsp._values import limits
 from chimera_lsp._values.changes import FileChange, plain
 from chimera_lsp._values.errors import ToolError
-from chimera_lsp.tools import _near_misses, _text
 from chimera_lsp.tools._action import Action, failing
 from chimera_lsp.tools._context import ToolContext
-from chimera_lsp.tools._page import page_of
-from chimera_lsp.tools._placeholders import placeholder_in
 from chimera_lsp.tools._tool import Arguments, define_tool
+from chimera_lsp.tools.files import _near_misses, _text
+from chimera_lsp.tools.files._page import page_of
+from chimera_lsp.tools.files._placeholders import placeholder_in
 
 
 class _Path(Arguments):

@@ -8,7 +8,7 @@ from typing import Any
 
 from prompt_toolkit import Application
 
-from chimera_lsp.cli.chat._drawing import PLACE, Block, Line, ansi
+from chimera_lsp.cli.chat.terminal._drawing import PLACE, Block, Line, ansi
 from chimera_lsp.cli.client._connection import Json
 
 _SECONDS_PER_BATCH = 0.015

@@ -22,8 +22,8 @@ from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.styles import Style
 from prompt_toolkit.widgets import SearchToolbar
 
-from chimera_lsp.cli.chat._drawing import BLANK, Block, Line, ansi, lines_of
-from chimera_lsp.cli.chat._panels import RULE, Browser, Panel, Question
+from chimera_lsp.cli.chat.terminal._drawing import BLANK, Block, Line, ansi, lines_of
+from chimera_lsp.cli.chat.terminal._panels import RULE, Browser, Panel, Question
 
 _BOX_LINES = 10
 _MENU_LINES = 8

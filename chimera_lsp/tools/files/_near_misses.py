@@ -7,7 +7,7 @@ from chimera_lsp._system.threads import in_thread
 from chimera_lsp._values.changes import displayable, plain, with_ending
 from chimera_lsp._values.errors import ToolError
 from chimera_lsp.tools._context import ToolContext
-from chimera_lsp.tools._text import Span
+from chimera_lsp.tools.files._text import Span
 
 _FILES_CONSIDERED = 20_000
 _PATHS_SHOWN = 3

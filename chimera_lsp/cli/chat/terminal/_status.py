@@ -1,6 +1,6 @@
 """The line under the box."""
 
-from chimera_lsp.cli.chat._drawing import Block, row
+from chimera_lsp.cli.chat.terminal._drawing import Block, row
 from chimera_lsp.cli.client._connection import Json
 from chimera_lsp.cli.client._text import one_line
 

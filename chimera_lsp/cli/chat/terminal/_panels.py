@@ -9,7 +9,7 @@ from typing import Any
 from rich.rule import Rule
 from rich.text import Text
 
-from chimera_lsp.cli.chat._drawing import Block, Line, lines_of, row, words
+from chimera_lsp.cli.chat.terminal._drawing import Block, Line, lines_of, row, words
 from chimera_lsp.cli.client._text import one_line
 
 RULE = Block(Rule(style="dim"))

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from chimera_lsp._values import limits
 from chimera_lsp.permissions import Permissions
-from chimera_lsp.tools import _text
+from chimera_lsp.tools.files import _text
 from tests.support.scripted_model import call, calls
 
 

@@ -10,9 +10,9 @@ from chimera_lsp._values.errors import ToolError
 from chimera_lsp.env._backend import Backend
 from chimera_lsp.tools._action import Action, failing
 from chimera_lsp.tools._context import ToolContext
-from chimera_lsp.tools._move_draft import Draft
-from chimera_lsp.tools._near_misses import missing_path
 from chimera_lsp.tools._tool import Arguments, Tool, define_tool
+from chimera_lsp.tools.files._move_draft import Draft
+from chimera_lsp.tools.files._near_misses import missing_path
 
 UpdateImports = Callable[[Path, Path, Draft], Awaitable[None]]
 
