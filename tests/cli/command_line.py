@@ -78,7 +78,8 @@ class OnTerminal:
     def read(self):
         """The next bytes that it writes."""
         self._bytes = b""
-        assert (piece := self._read(time.monotonic() + DEADLINE)), "It has ended."
+        piece = self._read(time.monotonic() + DEADLINE)
+        assert piece, "It has ended."
         return piece
 
     def expect(self, text):

@@ -27,7 +27,8 @@ _G.offered = nil
 vim.ui.select = function(items, options, choose)
   local word = table.remove(words, 1)
   _G.offered = vim.tbl_map(options.format_item, items)
-  choose(vim.iter(items):find(function(item) return options.format_item(item):find(word, 1, true) end))
+  local function matches(item) return options.format_item(item):find(word, 1, true) end
+  choose(vim.iter(items):find(matches))
 end
 """
 _READ_SCREEN = """
@@ -116,7 +117,7 @@ class Neovim:
         assert self.lua(code, text), self.chat()
 
     def picks(self, *words):
-        """The next pickers choose the first entry with these words. `offered` has what they list."""
+        """The next pickers choose the first entry with these words. `offered` has their list."""
         self.lua(_PICK, list(words))
 
     def offered(self):

@@ -122,8 +122,9 @@ local filters = { { pattern = { glob = "**" } } }
 local edit = { newText = "new", range = {
   start = { line = 0, character = 10 }, ["end"] = { line = 0, character = 13 },
 } }
+local operations = { willRename = { filters = filters } }
 local answers = {
-  initialize = { capabilities = { workspace = { fileOperations = { willRename = { filters = filters } } } } },
+  initialize = { capabilities = { workspace = { fileOperations = operations } } },
   ["workspace/willRenameFiles"] = { changes = { [user] = { edit } } },
 }
 vim.lsp.start({ name = "mover", cmd = function(dispatchers)

@@ -13,9 +13,13 @@ from tests.support.scripted_model import Reply, call, calls, say
 
 pytestmark = [pytest.mark.xdist_group("vscode"), pytest.mark.timeout(900)]
 
-PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg=="
+PIXEL = (
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR4"
+    "2mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg=="
+)
 COPY_IMAGE = """async (data) => {
-  const image = new Blob([Uint8Array.from(atob(data), (c) => c.charCodeAt(0))], { type: "image/png" });
+  const bytes = Uint8Array.from(atob(data), (c) => c.charCodeAt(0));
+  const image = new Blob([bytes], { type: "image/png" });
   await navigator.clipboard.write([new ClipboardItem({ "image/png": image })]);
 }"""
 

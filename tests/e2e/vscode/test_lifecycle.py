@@ -1,4 +1,4 @@
-"""Settings, plugins, the sandbox, several folders, a first run and a dead server, in real VS Code."""
+"""Settings, plugins, the sandbox, several folders, a first run and a dead server, in VS Code."""
 
 import json
 import os
