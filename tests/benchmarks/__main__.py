@@ -32,6 +32,13 @@ def vscode(bench):
     return rows()
 
 
+def terminal(bench):
+    """The same in `chimera-lsp chat`."""
+    from tests.benchmarks.terminal_streaming import rows
+
+    return rows()
+
+
 MEASURES = {
     measure.__name__: measure
     for measure in (
@@ -60,6 +67,7 @@ MEASURES = {
         sandbox_rows.approvals,
         neovim,
         vscode,
+        terminal,
     )
 }
 
