@@ -1,6 +1,11 @@
-"""The stored records, as docs/sessions.md describes them. Every released format must open for ever.
+"""The stored records. Every released format must open for ever.
 
-A field that older readers can ignore needs no new format. Anything else does, a new type too.
+A `.jsonl` file has `{"format": N}` on its first line, and again where a newer release went on.
+Then comes one record a line, each with a `type`. It is only appended to, except that a last line
+cut short by a kill is dropped. A `path` inside the project is relative to it.
+
+Unknown fields are ignored, so a field that older readers can do without needs no new format.
+Anything else does, a new type too.
 """
 
 from types import NoneType, UnionType
@@ -16,22 +21,22 @@ _CALL = {"id": str, "name": str, "arguments": dict, "error": str | None}
 
 TRANSCRIPT: Shapes = {
     "user": {
-        "content": str,
+        "content": str,  # As sent to the model.
         "typed": str,
-        "expansion": str | None,
+        "expansion": str | None,  # A Markdown command's text.
         "planning": bool,
         "turn": str | None,
         "images": list | None,
         "attached": list | None,
     },
-    "queued": {"text": str},
-    "note": {"content": str},
+    "queued": {"text": str},  # A prompt that waits for the next step.
+    "note": {"content": str},  # Something else that the model was told.
     "assistant": {
         "content": str,
         "calls": [_CALL],
-        "provider_state": dict | None,
-        "tokens": int,
-        "dropped": int | None,
+        "provider_state": dict | None,  # Its reasoning.
+        "tokens": int,  # The size of the context.
+        "dropped": int | None,  # How many early messages lost their bulky results.
     },
     "tool": {
         "id": str,
@@ -41,10 +46,12 @@ TRANSCRIPT: Shapes = {
         "status": str | None,
         "images": list | None,
     },
-    "refused": {},
-    "compaction": {"content": str, "keep": int},
-    "cost": {"dollars": int | float | NoneType},
-    "rules": {"path": str, "content": str},
+    "refused": {},  # The model no longer sees that turn.
+    "compaction": {"content": str, "keep": int},  # Replaces all but the last `keep` messages.
+    "cost": {"dollars": int | float | NoneType},  # Of one model call; null if unknown.
+    "rules": {"path": str, "content": str},  # A nested rules file that the model has had.
+    # The CRC-32 of the text that the model last saw, with LF endings, no BOM and no final newline;
+    # and which lines, if not all.
     "seen": {"path": str, "fingerprint": int, "lines": list | None},
     "todos": {"items": [{"text": str, "status": str}]},
     "worktree_entered": {"folder": str, "workdir": str, "branch": str, "base_commit": str},
@@ -53,28 +60,30 @@ TRANSCRIPT: Shapes = {
 
 _FILE: dict[str, Any] = {"turn": str, "path": str}
 _WRITE = _FILE | {
+    # With an id it was stored before it was made. If no `landed` or `retracted` follows, it counts
+    # when the file shows it.
     "id": str | None,
-    "before": str | None,
+    "before": str | None,  # A text's digest; null for no file.
     "after": str | None,
-    "mode": int | None,
+    "mode": int | None,  # As `st_mode`.
     "new_mode": int | None,
-    "new_folders": int | None,
+    "new_folders": int | None,  # How many a new file needed.
     "during_command": bool | None,
 }
 
 CHANGES: Shapes = {
-    "change": _WRITE | {"moved_from": str | None},
-    "undo": _WRITE | {"number": int, "hunks": [int]},
+    "change": _WRITE | {"moved_from": str | None},  # Relative to the new file's folder.
+    "undo": _WRITE | {"number": int, "hunks": [int]},  # One file's part in that undo.
     "redo": _WRITE | {"number": int},
     "landed": _FILE | {"id": str},
-    "retracted": _FILE | {"id": str | None},
-    "conflict": _FILE | {"number": int | None},
-    "absent": _FILE,
-    "undone": _FILE,
-    "head": _FILE | {"branch": str | None, "commit": str | None},
-    "command": {"turn": str, "running": bool},
-    "gap": {"turn": str, "text": str},
-    "told": {"turn": str},
+    "retracted": _FILE | {"id": str | None},  # With no id, the file's last change.
+    "conflict": _FILE | {"number": int | None},  # Reported by an undo, or by that number's redo.
+    "absent": _FILE,  # An undo found the change gone.
+    "undone": _FILE,  # Format 1's undo, which has no redo.
+    "head": _FILE | {"branch": str | None, "commit": str | None},  # Where the turn left HEAD.
+    "command": {"turn": str, "running": bool},  # A command began or ended.
+    "gap": {"turn": str, "text": str},  # Something could not be recorded.
+    "told": {"turn": str},  # An undo reported the turn's gaps.
 }
 
 

@@ -96,11 +96,6 @@ async def test_a_version_2_session_is_reviewed_redone_and_undone(connect, model,
 
 
 @pytest.mark.parametrize(("name", "shapes"), [("transcript", TRANSCRIPT), ("changes", CHANGES)])
-def test_every_type_of_record_has_a_fixture_and_is_documented(name, shapes):
+def test_every_type_of_record_has_a_fixture(name, shapes):
     files = (path.read_text().splitlines()[1:] for path in FIXTURES.glob(f"*/{name}.jsonl"))
     assert {json.loads(line)["type"] for lines in files for line in lines} == shapes.keys()
-    manual = (Path(__file__).parents[2] / "docs/sessions.md").read_text()
-    (shared,) = (part for part in manual.split("\n\n") if part.startswith("Every record of"))
-    for kind, fields in shapes.items():
-        (row,) = (line for line in manual.splitlines() if line.startswith(f"| `{kind}` |"))
-        assert all(f"`{field}`" in row + shared for field in fields)

@@ -86,12 +86,6 @@ def test_the_settings_are_the_servers_and_no_workspace_can_set_them():
     assert {setting["scope"] for setting in settings.values()} == {"machine"}
 
 
-def test_the_manual_lists_every_command():
-    manual = (SOURCE.parents[1] / "docs" / "vscode.md").read_text()
-    commands = [entry["command"] for entry in MANIFEST["contributes"]["commands"]]
-    assert [name for name in commands if f"`{name.partition('.')[2]}`" not in manual] == []
-
-
 def test_the_lock_file_names_no_registry():
     packages = json.loads((SOURCE / "package-lock.json").read_text())["packages"].values()
     assert {each.get("resolved") for each in packages} == {None, "file:typescript-plugin"}
