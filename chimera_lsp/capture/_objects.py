@@ -32,8 +32,10 @@ def blobs(repository: Path, digests: Collection[str]) -> dict[str, bytes]:
     return found
 
 
-def differing(repository: Path, old: str, new: str) -> set[Path] | None:
+def differing(repository: Path, old: str | None, new: str | None) -> set[Path] | None:
     """The files that differ between two commits. None if git cannot tell."""
+    if not (old and new):
+        return None
     names = _git(repository, ["diff-tree", "-r", "-z", "--name-only", old, new], ())
     if names is None:
         return None

@@ -58,7 +58,8 @@ class _Folder:
 class Tree:
     def __init__(self, root: Path) -> None:
         self.contents = Contents(root)
-        self._root = root
+        self.repositories: set[Path] = set()
+        """Each folder that has been seen to hold a `.git`."""
         self._top = _Folder(str(root))
         self._own_data = str(data_folder().resolve())
         self._inherited = inherited_rules(root)
@@ -97,6 +98,8 @@ class Tree:
             names = os.listdir(folder.path)
         except OSError:
             return
+        if ".git" in names:
+            self.repositories.add(Path(folder.path))
         rules = with_rules_of(folder.path, inherited, self._in_repository)
         if folder.rules is not None and rules != folder.rules:
             for below in _all_in(folder):

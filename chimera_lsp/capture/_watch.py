@@ -21,6 +21,10 @@ MOST_CHANGED_FILES = 5000
 MOST_CHANGED_BYTES = 256 * limits.MIB
 _MOST_NAMED = 5
 _MOST_FOLDERS_KEPT = 8
+_OVERLAPPED = (
+    "Another session's command or hook ran at the same time, and may have made some of the "
+    "changes that are listed for this one."
+)
 
 current: ContextVar["Watch | None"] = ContextVar("watch", default=None)
 """The watch of the call that this code runs for."""
@@ -31,7 +35,8 @@ class Seen:
     changes: list[tuple[FileChange, int]] = field(default_factory=list)
     """Each with the number of folders that were made for it."""
     gaps: list[str] = field(default_factory=list)
-    moved_heads: list[Head] = field(default_factory=list)
+    carried_heads: list[Head] = field(default_factory=list)
+    """Those that took the files along unchanged, as a commit or a new branch does."""
 
 
 class _Watched:
@@ -43,6 +48,7 @@ class _Watched:
         self.tree: Tree | None = Tree(root)
         self.found: dict[Watch, list[Transition]] = {}
         """For each open watch, oldest first."""
+        self.overlapping: set[Watch] = set()
 
     def look(self, owner: "Watch | None") -> None:
         try:
@@ -52,12 +58,17 @@ class _Watched:
         if owner:
             self.found[owner] += transitions
 
-    def open(self, watch: "Watch") -> None:
+    def open(self, watch: "Watch") -> set[Head]:
+        """Returns where each repository that has files here stands."""
         with self.lock:
             if self.tree and not self.found and self.tree.is_worth_renewing:
                 self.tree = Tree(self.root)
             self.look(next(reversed(self.found), None))
             self.found[watch] = []
+            if len(self.found) > 1:
+                self.overlapping.update(self.found)
+            folders = {self.root, *(self.tree.repositories if self.tree else ())}
+        return {head for head in map(head_of, folders) if head}
 
 
 _watched: dict[Path, _Watched] = {}
@@ -81,7 +92,7 @@ class Watch:
         self._label = label
         self._lock = threading.Lock()
         self.is_over = False
-        self._open: list[tuple[_Watched, Head | None]] = []
+        self._open: list[tuple[_Watched, set[Head]]] = []
         self._in_buffers: list[FileChange] = []
         self._by_others: dict[Path, list[FileChange]] = {}
 
@@ -92,16 +103,16 @@ class Watch:
             _disk.write_listeners.append(self._hear)
             for root in self._roots:
                 if not any(other in root.parents for other in self._roots) and root.is_dir():
-                    (folder := _shared(root)).open(self)
-                    self._open.append((folder, head_of(root)))
+                    folder = _shared(root)
+                    self._open.append((folder, folder.open(self)))
 
     def end(self) -> Seen:
         seen = Seen()
         with self._lock:
             self.is_over = True
             try:
-                for folder, head in self._open:
-                    self._close(folder, head, seen)
+                for folder, heads in self._open:
+                    self._close(folder, heads, seen)
             finally:
                 with suppress(ValueError):
                     _disk.write_listeners.remove(self._hear)
@@ -119,20 +130,38 @@ class Watch:
         elif not is_ours and writer != "buffer":
             self._by_others.setdefault(change.path, []).append(change)
 
-    def _close(self, folder: _Watched, head: Head | None, seen: Seen) -> None:
+    def _close(self, folder: _Watched, heads: set[Head], seen: Seen) -> None:
         with folder.lock:
             try:
                 folder.look(self)
             finally:
                 transitions, tree = folder.found.pop(self), folder.tree
+                has_overlapped = self in folder.overlapping
+                folder.overlapping.discard(self)
         if tree is None or not folder.root.is_dir():
             why = "is too large to watch" if tree is None else "was moved or deleted"
             seen.gaps.append(f"{folder.root} {why}, so what commands did there was not recorded.")
             return
-        if head and (now := head_of(folder.root)) and now != head:
-            seen.moved_heads.append(now)
-            transitions = _less_gits_work(transitions, head, now, seen.gaps)
+        for old in heads:
+            new = head_of(old.repository)
+            if new is None or new == old or new.repository != old.repository:
+                continue
+            if old.commit in (None, new.commit) or has_only_committed_since(old):
+                seen.carried_heads.append(new)
+                continue
+            whose = (
+                "" if folder.root.is_relative_to(old.repository) else self._label(old.repository)
+            )
+            seen.gaps.append(
+                f"A command moved HEAD{whose and f' of {whose}'} from {_place(old)} to "
+                f"{_place(new)}. The files that git changed for that are not listed, and undo "
+                "leaves them alone."
+            )
+            transitions = _less_gits_work(transitions, old, new)
+        earlier = len(seen.changes)
         self._read(sorted(transitions, key=lambda each: each.path), tree.contents, seen)
+        if has_overlapped and len(seen.changes) > earlier:
+            seen.gaps.append(_OVERLAPPED)
 
     def _read(self, transitions: list[Transition], contents: Contents, seen: Seen) -> None:
         affordable = _affordable(transitions)
@@ -167,17 +196,24 @@ class Watch:
         return change
 
 
-def _less_gits_work(
-    transitions: list[Transition], old: Head, new: Head, gaps: list[str]
-) -> list[Transition]:
-    if old.commit == new.commit or old.commit is None or has_only_committed_since(old):
-        return transitions
-    gaps.append(
-        f"A command moved HEAD from {_place(old)} to {_place(new)}. The files that git changed "
-        "for that are not listed, and undo leaves them alone."
-    )
-    by_git = _objects.differing(new.repository, old.commit, new.commit) if new.commit else None
-    return [] if by_git is None else [each for each in transitions if each.path not in by_git]
+def _less_gits_work(transitions: list[Transition], old: Head, new: Head) -> list[Transition]:
+    """But for uncommitted text that git overwrote, as `reset --hard` does: only we have that."""
+    repository = old.repository
+    by_git = _objects.differing(repository, old.commit, new.commit)
+    if by_git is None:
+        return [each for each in transitions if not each.path.is_relative_to(repository)]
+    sides = (entry for each in transitions if each.path in by_git for entry in _sides(each))
+    held = _objects.held(repository, {entry.digest for entry in sides if entry.digest})
+
+    def is_in_git(entry: Entry | None) -> bool:
+        return entry is None or entry.digest in held
+
+    # Where git converts line endings or filters a file, it holds neither side.
+    return [
+        each
+        for each in transitions
+        if each.path not in by_git or (is_in_git(each.new) and not is_in_git(each.old))
+    ]
 
 
 def _place(head: Head) -> str:

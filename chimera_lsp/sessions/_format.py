@@ -80,7 +80,8 @@ CHANGES: Shapes = {
     "conflict": _FILE | {"number": int | None},  # Reported by an undo, or by that number's redo.
     "absent": _FILE,  # An undo found the change gone.
     "undone": _FILE,  # Format 1's undo, which has no redo.
-    "head": _FILE | {"branch": str | None, "commit": str | None},  # Where the turn left HEAD.
+    # A repository's HEAD for the changes that follow; if `carried`, for the earlier ones too.
+    "head": _FILE | {"branch": str | None, "commit": str | None, "carried": bool | None},
     "command": {"turn": str, "running": bool},  # A command began or ended.
     "gap": {"turn": str, "text": str},  # Something could not be recorded.
     "told": {"turn": str},  # An undo reported the turn's gaps.

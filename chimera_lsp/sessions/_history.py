@@ -32,6 +32,8 @@ class FileRecord:
     is_absent: bool = False
     """An undo found the change gone, as after `git stash`. It may come back."""
     has_conflict: bool = False
+    head: Head | None = None
+    """What was checked out when the turn last changed it."""
 
 
 @dataclass
@@ -39,10 +41,13 @@ class TurnRecord:
     id: str
     files: dict[Path, FileRecord] = field(default_factory=dict)
     heads: dict[Path, Head] = field(default_factory=dict)
-    """By repository: where the turn left HEAD."""
+    """By repository, as last recorded."""
     gaps: list[str] = field(default_factory=list)
     """Sentences about what is not in the record."""
     gaps_were_told: bool = False
+
+    def head_around(self, path: Path) -> Head | None:
+        return next((self.heads[each] for each in path.parents if each in self.heads), None)
 
 
 class History:
@@ -94,6 +99,7 @@ class History:
         match kind:
             case "change":
                 turn.files.setdefault(path, file).steps.append(record)
+                file.head = turn.head_around(path)
             case "undo":
                 self.undos.setdefault(record["number"], []).append(record)
             case "redo":
@@ -108,7 +114,13 @@ class History:
             case "undone":
                 file.is_closed = True
             case "head":
-                turn.heads[path] = Head(path, record.get("branch"), record.get("commit"))
+                old, new = (
+                    turn.heads.get(path),
+                    Head(path, record.get("branch"), record.get("commit")),
+                )
+                turn.heads[path] = new
+                for each in turn.files.values() if old and record.get("carried") else ():
+                    each.head = new if each.head == old else each.head
             case "gap" if record["text"] not in turn.gaps:
                 turn.gaps.append(record["text"])
             case "told":

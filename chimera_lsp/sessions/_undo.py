@@ -84,8 +84,9 @@ class UndoLog:
             if records:
                 self._log.append(*records)
 
-    def note_head(self, turn_id: str, head: Head) -> None:
-        self.note(*self._head_if_new(turn_id, head))
+    def note_carried(self, turn_id: str, head: Head) -> None:
+        """HEAD has moved, and taken the turn's changes along."""
+        self.note(*(each | {"carried": True} for each in self._head_if_new(turn_id, head)))
 
     def copy_turns(self, turn_ids: Collection[str], other: "UndoLog") -> None:
         """Blocks."""

@@ -6,9 +6,7 @@ import pytest
 from chimera_lsp.capture import _contents, _tree, _watch
 from chimera_lsp.capture._watch import Watch
 from tests.host.changes.support import stamps
-from tests.support.git import commit_all, git
-
-GIT = "git -c user.name=Test -c user.email=test@example.com -c commit.gpgsign=false"
+from tests.support.git import GIT, commit_all, git
 
 
 @pytest.fixture
@@ -109,6 +107,23 @@ def test_gits_work_is_not_the_agents_but_what_it_commits_is(project, watch):
     changed, gaps = watch(f"{GIT} checkout start; echo 2 > b")
     assert changed == {"b": ("1\n", "2\n")}
     assert "moved HEAD from new" in gaps
+
+
+def test_uncommitted_text_that_git_overwrites_is_kept(project, watch):
+    for text in ("1\n", "2\n"):
+        write(project, a=text, b=text)
+        commit_all(project)
+    write(project, a="mine\n")
+    assert watch("git reset --hard HEAD~")[0] == {"a": ("mine\n", "1\n")}
+
+
+def test_a_checkout_in_an_inner_repository_is_gits_work(project, watch):
+    for text in ("1\n", "2\n"):
+        write(project / "inner", a=text)
+        commit_all(project / "inner")
+    changed, gaps = watch("git -C inner checkout HEAD~; echo 1 > b")
+    assert changed.keys() == {"b"}
+    assert "moved HEAD of inner from" in gaps
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,7 @@ async def test_on_call_2_of_3(begun, model, project, recover, stop):
     await gone(project)
     prompts = ["First.", "Second.", *(["Again."] if stop == "cancel" else [])]
     assert (project / "log").read_text() == "1\n2\n"
-    told = "Restored log, pids." if stop == "cancel" else "stopped while a command ran"
+    told = "Removed log, pids." if stop == "cancel" else "stopped while a command ran"
     first, second, third = await recover(prompts=prompts, first_undo=told)
     assert (first, "may" in second, third.endswith(" ran.")) == ("1", True, True)
 

@@ -4,11 +4,11 @@ import tarfile
 from pathlib import Path
 
 RELEASES = ["a9d8058"]
+GIT = "git -c user.name=Test -c user.email=test@example.com -c commit.gpgsign=false"
 
 
 def git(folder, *arguments):
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
-    command = ["git", *identity, "-c", "commit.gpgsign=false", *arguments]
+    command = [*GIT.split(), *arguments]
     return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import anyio
 from chimera_lsp._system.threads import in_thread
 from chimera_lsp._values import limits
 from chimera_lsp._values.changes import FileChange, displayable, plain, same_content
-from chimera_lsp._values.errors import ConflictError, ToolError, UnconfirmedError
+from chimera_lsp._values.errors import ChimeraError, ConflictError, ToolError, UnconfirmedError
 from chimera_lsp._values.merge import onto
 from chimera_lsp.agent._run import Run
 from chimera_lsp.agent.calls._recording import count
@@ -30,6 +31,8 @@ _late: set[asyncio.Task[None]] = set()
 class Landing:
     changes: dict[Path, FileChange] = field(default_factory=dict)
     """As they landed. One that the editor has not confirmed is left out."""
+    formatted: list[FileChange] = field(default_factory=list)
+    """What the editor then did to them, as it saved."""
     reports: dict[Path, str] = field(default_factory=dict)
     noted: set[Path] = field(default_factory=set)
     """The files whose report says more than that they were changed."""
@@ -56,7 +59,7 @@ async def commit(
             if change.path in landing.changes and write.change is not change:
                 landing.reports[change.path] += f" {_MERGED}"
                 landing.noted.add(change.path)
-        await count(run, list(landing.changes.values()), run.tally)
+        await count(run, [*landing.changes.values(), *landing.formatted], run.tally)
         await on_landed(landing)
     for path, change in landing.changes.items():
         before, after, conversation = change.before, change.after, run.conversation
@@ -93,6 +96,7 @@ async def _land(run: Run, writes: list[Write], landing: Landing) -> None:
     stored = await in_thread(_prepare, run, writes)
     records = dict(zip(writes, stored, strict=False))
     done: list[Write] = []
+    formatted: list[FileChange] = []
     unsure: dict[Write, UnconfirmedError] = {}
     try:
         for write in writes:
@@ -106,6 +110,7 @@ async def _land(run: Run, writes: list[Write], landing: Landing) -> None:
                 unsure[write], landing.reports[change.path] = error, str(error)
             else:
                 done.append(write)
+                formatted += await _made_by_saving(run, change)
                 report = f"{_VERBS[change.kind]} {label}. {note or ''}"
                 landing.reports[change.path] = report.strip()
                 landing.noted.update([change.path] if note else [])
@@ -123,10 +128,25 @@ async def _land(run: Run, writes: list[Write], landing: Landing) -> None:
             failed = records.keys() - done - unsure.keys()
             log.settle([records[write] for write in failed], landed=False)
     landing.changes = {write.change.path: write.change for write in done}
+    if formatted and log:
+        with suppress(ChimeraError):
+            await in_thread(log.witness, run.tally.turn_id, [(each, 0) for each in formatted])
+    landing.formatted = formatted
     for write, silence in unsure.items():
         if isinstance(silence, LateEditError):
             _late.add(task := asyncio.create_task(_count_when_shown(run, write.change, silence)))
             task.add_done_callback(_late.discard)
+
+
+async def _made_by_saving(run: Run, change: FileChange) -> list[FileChange]:
+    """What the editor's format-on-save did to an edit belongs to it, or undo would conflict."""
+    env, path = run.env, change.path
+    with suppress(ToolError):
+        if change.after and change.is_text and env.is_open(path) and not await env.is_unsaved(path):
+            saved = await env.load(path)
+            if saved is not None and not same_content(saved, change.after):
+                return [FileChange(path, change.after, saved)]
+    return []
 
 
 def _prepare(run: Run, writes: list[Write]) -> list[Record]:

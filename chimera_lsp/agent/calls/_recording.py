@@ -134,8 +134,8 @@ def _record(run: Run, watch: Watch) -> list[str]:
     try:
         seen, state = watch.end(), call_in_hand.get()
         _count(run, [change for change, _ in seen.changes], [run.tally, *filter(None, [state])])
-        for head in seen.moved_heads:
-            run.undo.note_head(run.tally.turn_id, head)
+        for head in seen.carried_heads:
+            run.undo.note_carried(run.tally.turn_id, head)
         if seen.changes:
             run.undo.witness(run.tally.turn_id, seen.changes)
     except Exception as error:

@@ -1,5 +1,6 @@
 """What came of an undo or a redo: for the user, the model, hooks and open reviews."""
 
+import os
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -72,7 +73,11 @@ class Reporter:
         outcome.conflicts += [path for path in taken.conflicts if path not in outcome.conflicts]
         self.say(f"{'Redo' if self._is_redo else 'Undo'} of {self.name(turn_id)}:")
         if restored:
-            self.say(f"Restored {'part of ' if is_part else ''}{self.names(restored)}.")
+            removed = [path for path in restored if not os.path.lexists(path)]
+            if kept := [path for path in restored if path not in removed]:
+                self.say(f"Restored {'part of ' if is_part else ''}{self.names(kept)}.")
+            if removed:
+                self.say(f"Removed {self.names(removed)}.")
             verb = "redid" if self._is_redo else "undid part of" if is_part else "undid"
             with suppress(ChimeraError):  # The files are back, so that must be the answer.
                 session.conversation.add_note(

@@ -50,6 +50,11 @@ async def take_out(targets: Sequence[Target], env: Backend, log: UndoLog, taken:
         planned += [(target, write) for write in writes]
         if not writes:
             taken.absent.append(target.change.path)
+    returning = {target.change.path for target, _ in planned}
+    for change in (each.change for each in targets if each.change.path in taken.conflicts):
+        if (source := change.moved_from) and source in returning:
+            taken.conflicts[source] = f"It was moved to {env.label(change.path)}, which stays."
+    planned = [pair for pair in planned if pair[0].change.path not in taken.conflicts]
     if not planned:
         return
     # A moved file must be back before its copy goes.
@@ -106,6 +111,8 @@ async def _make(
 async def _plan(change: FileChange, env: Backend) -> list[Write]:
     """A change is taken out of the place where it was made: the disk, the buffer, or both."""
     path = change.path
+    if link := next((each for each in path.parents if each.is_symlink()), None):
+        raise ToolError(f"A link was in the place of its folder {link.name}.")
     is_unsaved = await env.is_unsaved(path)
     # A deleted file's buffer stays open. The file comes back, whatever that holds by now.
     is_gone = not os.path.lexists(path) and (change.after is None or not is_unsaved)

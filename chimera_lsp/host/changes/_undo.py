@@ -146,7 +146,7 @@ def _targets(
     hunks: Collection[int] | None,
     taken: Taken,
 ) -> list[Target]:
-    targets, wanted = [], _with_other_half(turn, only) if only else turn.files.keys()
+    targets, wanted = [], _with_other_halves(turn, only) if only else turn.files.keys()
     for path, file in turn.files.items():
         if file.is_closed or path not in wanted:
             continue
@@ -183,21 +183,23 @@ def _new_folders(writes: Sequence[Record]) -> int:
     return int(writes[0].get("new_folders") or 0)
 
 
-def _with_other_half(turn: TurnRecord, path: Path) -> set[Path]:
-    """A move is undone whole."""
-    paths = {path}
+def _with_other_halves(turn: TurnRecord, path: Path) -> set[Path]:
+    """A move is undone whole, and so is a chain of moves."""
+    partners: dict[Path, set[Path]] = {}
     for target, file in turn.files.items():
-        if source := file.steps[0].get("moved_from"):
-            halves = {target, Path(os.path.normpath(target.parent / source))}
-            if path in halves:
-                paths |= halves
-    return paths
+        if name := file.steps[0].get("moved_from"):
+            source = Path(os.path.normpath(target.parent / name))
+            partners.setdefault(target, set()).add(source)
+            partners.setdefault(source, set()).add(target)
+    paths = [path]
+    for each in paths:
+        paths += partners.pop(each, ())
+    return set(paths)
 
 
 def _require_branch(turn: TurnRecord, path: Path) -> None:
     """A new branch at the same commit has taken the turn's work along, and so is no other."""
-    around = [head for folder, head in turn.heads.items() if path.is_relative_to(folder)]
-    then = max(around, key=lambda head: len(head.repository.parts), default=None)
+    then = turn.files[path].head
     now = head_of(then.repository) if then else None
     if then and now and now.commit != then.commit and (now.branch != then.branch or not now.branch):
         raise ToolError(

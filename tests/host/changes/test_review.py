@@ -113,6 +113,7 @@ async def test_the_users_and_other_sessions_work_during_a_command_is_theirs(
     await until(lambda: len(editor.sent("chimera/turnEnd")) == 2)
 
     assert (await changes(editor, sessionId=second)).keys() == {"other", "more"}
+    assert "Another session's command or hook ran at the same time" in editor.notices()
     found = await changes(editor, sessionId=started["sessionId"])
     assert {name: change["added"] for name, change in found.items()} == {"shared": 1, "typed": 1}
     await undo(editor, sessionId=started["sessionId"])

@@ -6,7 +6,7 @@ import pytest
 
 from tests.host.changes.support import LINES, bash, changes, last_turn, tree, undo
 from tests.sessions.support import AUTO, edit, install, last_request, prompts_in, refusal, turn
-from tests.support.git import commit_all, git
+from tests.support.git import GIT, commit_all, git
 from tests.support.scripted_model import call, say
 
 
@@ -83,6 +83,64 @@ async def test_another_branchs_file_is_left_alone(editor, model, project):
     git(project, "checkout", "-b", "same-commit", "work")
     git(project, "stash", "pop")
     assert (await undo(editor))["restored"] == [str(project / "a")]
+
+
+async def test_a_change_belongs_to_the_branch_that_took_it_along(editor, model, project):
+    commit_all(project)
+    git(project, "checkout", "-b", "other")
+    (project / "a").write_text(edited := LINES.replace("line 1", "one"))
+    commit_all(project)
+    git(project, "checkout", "-b", "start", "HEAD~")
+    commit = bash(f"git checkout -b work && {GIT} commit -am one")
+    await turn(editor, model, edit("a", "line 1", "one"), commit, bash("git checkout other"))
+
+    assert "ran on work, and other is checked out" in (await undo(editor))["message"]
+    assert (project / "a").read_text() == edited
+    git(project, "checkout", "work")
+    assert (await undo(editor))["restored"] == [str(project / "a")]
+
+
+async def test_what_the_editor_formats_as_it_saves_is_undone_too(connect, model, project):
+    (a := project / "a").write_text(LINES)
+    editor = await connect(AUTO, flags=("chat", "save"))
+    editor.open(a)
+    save = editor.save
+
+    def format_and_save(path):
+        if "'one'" in editor.buffers[path]:
+            editor.type(path, '"one"', 0, 5)
+        save(path)
+
+    editor.save = format_and_save
+    await turn(editor, model, edit("a", "line 1", "'one'"))
+    assert (await changes(editor))["a"]["after"] == LINES.replace("line 1", '"one"')
+    await undo(editor)
+    assert a.read_text() == LINES
+
+
+async def test_a_chain_of_moves_returns_whole(editor, model, project):
+    first = tree(project)
+    await turn(editor, model, bash("mv a once"), bash("mv once twice"))
+    assert "Restored a. Removed twice." in (await undo(editor, path="twice"))["message"]
+    assert tree(project) == first
+
+
+async def test_a_moved_file_that_was_edited_since_is_not_doubled(editor, model, project):
+    await turn(editor, model, bash("mv a moved"))
+    (project / "moved").write_text("mine\n")
+    assert "It was moved to moved, which stays." in (await undo(editor))["message"]
+    assert not (project / "a").exists()
+
+
+async def test_nothing_is_undone_through_a_link(editor, model, project):
+    (project / "old").mkdir()
+    (project / "old/file").write_text("only copy\n")
+    first = tree(project)
+    await turn(editor, model, bash("mv old new && ln -s new old"))
+    assert len((await undo(editor))["conflicts"]) == 2
+    assert (project / "new/file").exists()
+    await undo(editor)
+    assert tree(project) == first
 
 
 async def test_what_was_not_recorded_is_told_before_an_older_turn_goes(editor, model, project):
