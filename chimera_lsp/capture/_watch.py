@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from chimera_lsp._system import writes
 from chimera_lsp._values import limits
 from chimera_lsp._values.changes import FileChange, same_content
 from chimera_lsp._values.errors import ToolError
@@ -15,7 +16,6 @@ from chimera_lsp.capture import _objects
 from chimera_lsp.capture._contents import Contents
 from chimera_lsp.capture._head import Head, has_only_committed_since, head_of
 from chimera_lsp.capture._tree import Entry, TooLargeError, Transition, Tree
-from chimera_lsp.env import _disk
 
 MOST_CHANGED_FILES = 5000
 MOST_CHANGED_BYTES = 256 * limits.MIB
@@ -100,7 +100,7 @@ class Watch:
         with self._lock:
             if self.is_over:
                 return
-            _disk.write_listeners.append(self._hear)
+            writes.listeners.append(self._hear)
             for root in self._roots:
                 if not any(other in root.parents for other in self._roots) and root.is_dir():
                     folder = _shared(root)
@@ -115,7 +115,7 @@ class Watch:
                     self._close(folder, heads, seen)
             finally:
                 with suppress(ValueError):
-                    _disk.write_listeners.remove(self._hear)
+                    writes.listeners.remove(self._hear)
         seen.changes = [(change, 0) for change in self._in_buffers] + _with_moves(seen.changes)
         return seen
 
@@ -123,7 +123,7 @@ class Watch:
         """Without waiting for a `begin` that may still be at work."""
         threading.Thread(target=self.end, daemon=True).start()
 
-    def _hear(self, change: FileChange, writer: _disk.Writer) -> None:
+    def _hear(self, change: FileChange, writer: writes.Writer) -> None:
         is_ours = current.get() is self and writer != "save"
         if is_ours and writer == "buffer":
             self._in_buffers.append(change)

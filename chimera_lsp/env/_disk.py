@@ -7,10 +7,10 @@ import os
 import shutil
 import stat
 import threading
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Iterator
 from pathlib import Path
-from typing import Literal
 
+from chimera_lsp._system.writes import announce
 from chimera_lsp._values import limits
 from chimera_lsp._values.changes import FileChange
 from chimera_lsp._values.errors import ConflictError, ToolError, UnconfirmedError
@@ -22,10 +22,6 @@ _QUICK_BYTES = 64 * 1024
 # Two sessions must not both pass the check on `before`.
 _committing = threading.Lock()
 
-Writer = Literal["disk", "buffer", "save"]
-write_listeners: list[Callable[[FileChange, Writer], None]] = []
-"""Told of each write that this process makes or hears of, in the writer's thread and context."""
-
 
 class DiskFullError(ToolError):
     """A write found no room, so others would fail too."""
@@ -36,11 +32,6 @@ class LateEditError(UnconfirmedError):
         super().__init__(path)
         self.shown = shown
         """Whether the buffer comes to show the edit after all."""
-
-
-def announce(change: FileChange, writer: Writer) -> None:
-    for listener in tuple(write_listeners):
-        listener(change, writer)
 
 
 def is_quick_to_read(path: Path) -> bool:

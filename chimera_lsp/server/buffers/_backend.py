@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from chimera_lsp._system.threads import in_thread
+from chimera_lsp._system.writes import announce
 from chimera_lsp._values import limits
 from chimera_lsp._values.changes import (
     FileChange,
@@ -17,7 +18,7 @@ from chimera_lsp._values.changes import (
 )
 from chimera_lsp._values.errors import ConflictError, ToolError
 from chimera_lsp.env._backend import CommandResult
-from chimera_lsp.env._disk import announce, check_writable
+from chimera_lsp.env._disk import check_writable
 from chimera_lsp.env._local import DiskBackend
 from chimera_lsp.server.buffers._disk_copies import DiskCopies
 from chimera_lsp.server.buffers._documents import Document, Documents

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from lsprotocol import types
 
+from chimera_lsp._system.writes import announce
 from chimera_lsp._values.changes import FileChange, Save, split_lines, usual_ending
-from chimera_lsp.env._disk import announce
 from chimera_lsp.server.rpc._client import Client, path_of
 
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}

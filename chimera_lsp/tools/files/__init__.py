@@ -1,1 +1,3 @@
 """Reading, editing and moving files."""
+
+__all__: list[str] = []

@@ -1,1 +1,3 @@
 """What the chat is drawn with."""
+
+__all__: list[str] = []
