@@ -62,6 +62,9 @@ class ClientBackend(DiskBackend):
         self._buffers.landed[path] = change
         return note
 
+    def is_open(self, path: Path) -> bool:
+        return path in self._buffers.clean or path in self._buffers.unsaved
+
     def unsaved_texts(self) -> Mapping[Path, str]:
         known = self._buffers.unsaved.items()
         return {path: text for path, (then, text) in known if then == stamp(path)}

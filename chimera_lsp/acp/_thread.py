@@ -88,12 +88,12 @@ class Thread:
         match message:
             case wire.TurnBegin(prompt=prompt) | wire.PromptJoined(prompt=prompt) if is_replay:
                 self._chunk("user_message_chunk", prompt)
+            case wire.Attached() if unasked := [e.label for e in message.items if not e.by_user]:
+                self.say(f"Also sent to the model: {', '.join(map(code, unasked))}")
             case wire.TextDelta():
                 self._chunk("agent_message_chunk", message.text)
             case wire.ThinkingDelta():
                 self._chunk("agent_thought_chunk", message.text)
-            case wire.ReplyReset():
-                self.say("*That reply broke off, and begins again.*")
             case wire.ToolBegin():
                 self._begin(message)
             case wire.ToolOutput():

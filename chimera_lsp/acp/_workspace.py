@@ -31,6 +31,8 @@ _at_work: ContextVar[str] = ContextVar("session")
 
 
 class Workspace(Front):
+    takes_batches = takes_resets = False
+
     def __init__(self, peer: Peer, folders: Sequence[str], files: Files) -> None:
         self.host = Host(self)
         self.threads: dict[str, Thread] = {}
@@ -77,6 +79,10 @@ class Workspace(Front):
             if thread.cancels != cancels:
                 session.cancel()
             await self._until(lambda: not session.jobs and not self._is_asking(session.id))
+            # To see each buffer catch up. Else the user's undo there would look like a lag.
+            for path in map(Path, self._ends.get(session.id, TurnEnd()).changed_files):
+                if session.project.env.is_open(path):
+                    await session.project.env.is_unsaved(path)
             if wanted := thread.to_review:
                 thread.to_review = None
                 await thread.show_changes(wanted)
@@ -102,10 +108,6 @@ class Workspace(Front):
     @property
     def folders(self) -> Sequence[Path]:
         return list(self._named_folders)
-
-    @property
-    def takes_batches(self) -> bool:
-        return False
 
     def backend(self, workdir: Path) -> ClientBackend:
         return ClientBackend(workdir, self._buffers)

@@ -18,7 +18,7 @@ _WARNING = (
 
 class Repeats:
     def __init__(self) -> None:
-        self._failures: Counter[str] = Counter()
+        self._failures: Counter[int] = Counter()
         self._recent: deque[set[int]] = deque(maxlen=_LONGEST_CIRCLE)
         self._idle_steps = 0
 
@@ -27,8 +27,8 @@ class Repeats:
         outcomes = set()
         for state in calls:
             call = json.dumps([state.call.name, state.arguments], sort_keys=True, default=str)
-            outcomes.add(hash((call, state.result)))
-            self._count_failure(call, state)
+            outcomes.add(outcome := hash((call, state.result)))
+            self._count_failure(outcome, state)
         is_news = bool(outcomes.difference(*self._recent))
         self._recent.append(outcomes)
         self._idle_steps = 0 if is_news else self._idle_steps + 1
@@ -39,13 +39,13 @@ class Repeats:
             )
         return _WARNING if self._idle_steps == _IDLE_STEPS_TO_WARN else None
 
-    def _count_failure(self, call: str, state: CallState) -> None:
+    def _count_failure(self, outcome: int, state: CallState) -> None:
         if state.changed_something:
             self._failures.clear()
         elif state.status != "ok":
-            self._failures[call] += 1
-            if self._failures[call] >= limits.REPEATED_FAILURES:
+            self._failures[outcome] += 1
+            if self._failures[outcome] >= limits.REPEATED_FAILURES:
                 raise ChimeraError(
                     f"The model repeated the same failing {state.call.name} call "
-                    f"{self._failures[call]} times. Its last result: {state.result[:300]}"
+                    f"{self._failures[outcome]} times. Its last result: {state.result[:300]}"
                 )

@@ -46,9 +46,10 @@ class _Relay(StreamListener):
         self._run.send(ThinkingDelta(text))
 
     def on_restart(self) -> bool:
-        self.text.clear()
-        self._run.send(ReplyReset())
-        return True
+        if resets := self._run.setup.resets:
+            self.text.clear()
+            self._run.send(ReplyReset())
+        return resets
 
     def on_notice(self, text: str) -> None:
         self._run.send(Notice(text, "warning"))

@@ -57,12 +57,13 @@ class _LimitReached(ChimeraError):
 
 
 class Turn:
-    def __init__(self, run: Run, prompt: Prompt) -> None:
+    def __init__(self, run: Run, prompt: Prompt, *, is_resumable: bool = False) -> None:
         self.id = run.tally.turn_id
         self.end = TurnEnd(self.id, status="cancelled")
         """Final once `complete` has returned."""
         self._run = run
         self._prompt = prompt
+        self._is_resumable = is_resumable
         self._scope = anyio.CancelScope()
         self.queue = PromptQueue(run.send)
         self._takes_prompts = True
@@ -114,6 +115,7 @@ class Turn:
             self._takes_prompts = False
             status: TurnStatus = "limit" if isinstance(error, _LimitReached) else "failed"
             self.end.status, self.end.error = status, redact(describe(error))
+            self.end.can_retry = status == "failed" and self._is_resumable
             if self._run.parent is None:
                 await self._run.emit(HookEvent.STOP_FAILURE, status=status, error=self.end.error)
 

@@ -48,6 +48,12 @@ class Editor:
         client = self.client
         return "batch" in client.flags or not ("chat" in client.flags or client.shows_prompts)
 
+    @property
+    def takes_resets(self) -> bool:
+        # An editor with no chat reads our pages, and not the deltas.
+        client = self.client
+        return "reset" in client.flags or ("chat" not in client.flags and client.shows_documents)
+
     def backend(self, workdir: Path) -> BufferBackend:
         return BufferBackend(workdir, self.client, self.documents, self._copies)
 

@@ -93,6 +93,8 @@ class TurnEnd(WireMessage):
     changes: list[ChangeSummary] = field(default_factory=list)
     unsent: list[str] = field(default_factory=list)
     """The prompts that still waited to join the turn."""
+    can_retry: bool = False
+    """Whether it failed, and the session can go on with it: a /command or review cannot."""
 
 
 @dataclass

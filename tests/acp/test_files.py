@@ -49,6 +49,22 @@ async def test_a_clean_buffer_gives_way_to_what_a_command_wrote(zed, model, proj
     assert zed.buffers[file] == "fresher\n"
 
 
+async def test_an_unsaved_undo_of_what_a_command_wrote_is_kept(zed, model, project):
+    def reload_then_answer(request):
+        zed.buffers[file] = file.read_text()
+        return say("Done.")
+
+    (file := project / "a.txt").write_text(SAVED)
+    zed.buffers[file] = SAVED
+    await zed.agent.set_session_mode(zed.session, "auto")
+    model.script(READ, call("bash", command="sed -i /two/d a.txt"), reload_then_answer)
+    await zed.prompt("Go")
+    zed.buffers[file] = SAVED
+    model.script(READ, edit("one", "ONE"), say("Done."))
+    await zed.prompt("Again")
+    assert zed.buffers[file] == SAVED.replace("one", "ONE")
+
+
 async def test_a_linked_folder_and_text_as_editors_hold_it(start, model, project, tmp_path):
     (link := tmp_path / "link").symlink_to(project)
     (project / "a.txt").write_bytes(b"\xef\xbb\xbfone\r\ntwo\r\n")

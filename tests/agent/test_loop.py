@@ -12,7 +12,6 @@ from chimera_lsp.hooks.hook_types import HookOutput
 from chimera_lsp.providers.base import Provider, Response, ToolCall
 from chimera_lsp.wire.types import (
     Notice,
-    ReplyReset,
     StatusUpdate,
     StepBegin,
     StepEnd,
@@ -200,8 +199,6 @@ def test_a_provider_with_its_own_stream_is_checked_too(agent, returned, told):
     assert told in agent.run(provider=Streaming()).error
 
 
-def test_a_stream_that_breaks_is_voided_before_it_begins_again(agent):
-    result = agent.run(Reply("Half of a", drop=True), say("Whole."))
-    shown = [each for each in agent.messages if isinstance(each, TextDelta | ReplyReset)]
-    assert shown == [TextDelta("Half of a"), ReplyReset(), TextDelta("Whole.")]
-    assert result.output == "Whole."
+def test_a_listener_hears_the_text_of_a_retried_stream_once(agent):
+    result = agent.run(Reply("Half of a", drop=True), say("Half of a whole."))
+    assert "".join(delta.text for delta in agent.sent(TextDelta)) == result.output

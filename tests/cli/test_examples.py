@@ -120,7 +120,7 @@ def test_neovim(model, project):
         say("Done."),
     )
     with Neovim(project, {"cmd": COMMAND}) as neovim:
-        neovim.lua(SCRIPTING["Neovim"])
+        neovim.lua((DOCS / "examples/scripting/document.lua").read_text())
         neovim.open("a.py", "def f():\n    pass\n")
         neovim.command("Document")
         neovim.request()

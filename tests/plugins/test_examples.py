@@ -31,7 +31,7 @@ def configured(home, model):
     (home / "config.toml").write_text(settings)
 
 
-@pytest.mark.parametrize(("page", "count"), [("hooks.md", 2), ("plugins.md", 1)])
+@pytest.mark.parametrize(("page", "count"), [("hooks.md", 1), ("plugins.md", 1)])
 def test_the_docs_show_the_files(page, count):
     pattern = r"\]\(examples/(\S+)\):\n\n```\w+\n(.*?)```"
     shown = re.findall(pattern, (DOCS / page).read_text(), re.DOTALL)

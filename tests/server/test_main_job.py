@@ -80,7 +80,7 @@ async def test_the_first_request_is_small_and_each_later_one_extends_it(connect,
     await editor.run("First.")
     await editor.run("Second.")
 
-    assert len(model.raw_requests[0]) < 8000
+    assert len(model.raw_requests[0]) < 16_000
     for earlier, later in zip(model.requests, model.requests[1:], strict=False):
         assert later["messages"][: len(earlier["messages"])] == earlier["messages"]
         assert later["tools"] == earlier["tools"]

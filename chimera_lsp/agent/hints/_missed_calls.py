@@ -18,8 +18,8 @@ _CALL_AS_TEXT = re.compile(
     r"""|<(?:function|invoke|tool|tool_call|tool_use)(?:=| name=)["']?([\w.-]+)"""
     r"|(?:<(?:tool_call|tool_name|tool_use>\s*<name)>|\[TOOL_CALLS\]|<\|tool_call\w*\|>)"
     r"[\s\[]*(?:functions\.)?([\w-]+)"
-    r"|<(\w+)>\s*<\w+>"
-    r"|^(\w+)\((?:\w+ ?=|\{)",
+    r"|<(\w+)>\s*<(?P<inner>\w+)>"
+    r"|^(?P<function>\w+)\((?:\w+ ?=|\{)",
     re.MULTILINE,
 )
 _QUESTION = re.compile(
@@ -146,9 +146,13 @@ def _called_in(text: str, run: Run) -> tuple[str, ...]:
     """The tools that the text calls. What it copies from a file or a prompt is no slip."""
     names, given = [], None
     for match in _CALL_AS_TEXT.finditer(text):
-        name = match[match.lastindex or 0]
+        name = next(filter(None, match.groups()))
         # Code that calls a function of that name looks the same, so it must be all that is said.
-        if name not in run.setup.tools or (match[5] and text[: match.start()].strip()):
+        if name not in run.setup.tools or (match["function"] and text[: match.start()].strip()):
+            continue
+        # HTML has a <search> too, but holds none of the tool's parameters in it.
+        parameters = run.setup.tools[name].parameters.get("properties", ())
+        if match["inner"] and match["inner"] not in parameters:
             continue
         given = text_given(run) if given is None else given
         rest_of_line = text[match.end() : match.end() + _QUOTED_CHARS].partition("\n")[0]

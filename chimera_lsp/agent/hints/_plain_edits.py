@@ -9,8 +9,8 @@ from chimera_lsp.agent._run import Run
 from chimera_lsp.agent.prompt._definitions import defined_in
 
 FORM = (
-    "To change a short file, write a line with SAVE and its path, then all of its new text in a "
-    "code block:\nSAVE path\n```\nthe whole file\n```"
+    "To change a short file, begin your reply with SAVE and its path, then all of its new text in "
+    "a code block:\nSAVE path\n```\nthe whole file\n```"
 )
 
 HEADING = re.compile(r"^[#*` ]*SAVE[:*` ]+(?:[\"']?)([^\n`*\"']+?)[\"'`*: ]*$", re.MULTILINE)
@@ -24,7 +24,9 @@ _PROSE_FILE = re.compile(r"\.(?:md|mdx|markdown|txt)$", re.IGNORECASE)
 
 def with_plain_edits(reply: Response, prompt: str, run: Run) -> Response:
     """The reply with each SAVE block as a call, which is then judged like any other."""
-    if reply.tool_calls or reply.stop_reason != "end" or not HEADING.search(reply.content):
+    content = reply.content.replace("\r\n", "\n").lstrip()
+    # After other words, a block may be only an example.
+    if reply.tool_calls or reply.stop_reason != "end" or not HEADING.match(content):
         return reply
     calls, given = [], text_given(run)
 
@@ -32,7 +34,7 @@ def with_plain_edits(reply: Response, prompt: str, run: Run) -> Response:
         path, fence, text, unclosed = block.groups()
         if not path or unclosed is not None or _is_quoted(path, given):
             return block[0]
-        following = HEADING.split(reply.content[block.end() :], maxsplit=1)[0]
+        following = HEADING.split(content[block.end() :], maxsplit=1)[0]
         if f"\n{fence}" in f"\n{text}" or (_PROSE_FILE.search(path) and fence in following):
             return block[0]  # The file has blocks of its own, so its end is unclear.
         arguments = {"path": path, "content": text}
@@ -40,7 +42,7 @@ def with_plain_edits(reply: Response, prompt: str, run: Run) -> Response:
         calls.append(ToolCall(f"call_{uuid.uuid4().hex[:12]}", "write_file", arguments, error))
         return ""
 
-    words = _BLOCK.sub(take, reply.content.replace("\r\n", "\n")).strip()
+    words = _BLOCK.sub(take, content).strip()
     return replace(reply, content=words, tool_calls=calls) if calls else reply
 
 

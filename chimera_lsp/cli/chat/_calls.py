@@ -66,6 +66,7 @@ class Call:
 
 
 def folded(reads: list[Call]) -> list[Block]:
-    if len(reads) < 2:
+    files = {str(call.begin["toolArgs"].get("path", id(call))) for call in reads}
+    if len(files) < 2:
         return [block for call in reads for block in call.blocks()]
-    return [Block(row(f"Read {len(reads)} files"), "● ", "green")]
+    return [Block(row(f"Read {len(files)} files"), "● ", "green")]

@@ -179,7 +179,7 @@ class Conversation:
         self._turns = max(self._turns - 1, 0)
         if not self._turns:
             self._calls, self._running, self._heard, self.queued = {}, [], None, []
-        self.can_retry = turn["status"] == "failed" and turn["steps"] > 0
+        self.can_retry = turn["canRetry"]
         self.say(*_ending(turn), *_changed_files(turn["changes"]))
 
 

@@ -50,8 +50,6 @@ class Transcript:
             case "attached" if params["items"]:
                 labels = ", ".join(item["label"] for item in params["items"])
                 self._work.line(f"Attached {one_line(labels, 1000)}", "dim")
-            case "replyReset":
-                self._work.line("That reply broke off, and begins again.", "yellow")
             case "toolBegin":
                 depth = self._depths.get(params.get("parentCallId") or "", -1) + 1
                 self._depths[params["callId"]] = depth

@@ -111,6 +111,7 @@ class Assembly:
                 approval_timeout=settings.approval_timeout,
                 settings=settings,
                 batches=self._front.takes_batches,
+                resets=self._front.takes_resets,
                 server_instructions=instructions,
                 neighbours=tuple(each.neighbour for each in around.others),
             )

@@ -113,7 +113,7 @@ def _rebuilt(turn: str, records: list[Record], has_ended: bool) -> list[WireMess
     messages: list[WireMessage] = [TurnBegin(turn, first["typed"])]
     end = TurnEnd(turn)
     if first.get("turn") and not has_ended:
-        end.status, end.error = "failed", _DROPPED
+        end.status, end.error, end.can_retry = "failed", _DROPPED, True
     for record in rest:
         match record["type"]:
             case "queued":

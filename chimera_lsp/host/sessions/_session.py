@@ -99,7 +99,7 @@ class Session:
                     self.conversation.note_queued(prompt.text)
             return self._latest[1]
         run = self._new_run()
-        turn = Turn(run, prompt)
+        turn = Turn(run, prompt, is_resumable=True)
         job = Job(turn.end, turn.cancel)
         previous, self._latest = self._latest, (turn, job)
 

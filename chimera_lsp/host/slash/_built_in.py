@@ -30,6 +30,11 @@ class Call:
 
     async def ask(self, question: str, choices: list[str]) -> str:
         """Empty if the user declines."""
+        if len(choices) > _MOST_CHOICES:
+            question += (
+                f" These are the first {_MOST_CHOICES} of {len(choices)}. For another, give the "
+                "command an argument."
+            )
         request = UserQuestion(question, choices[:_MOST_CHOICES] or None, timeout=None)
         return str((await self.session.wire.async_request(request)).answer).strip()
 

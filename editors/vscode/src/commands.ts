@@ -47,8 +47,9 @@ function requestCommands({ requests, proposals, chat }: Parts): Commands {
         : "";
     if (reason === undefined) return;
     const isOffered = approval.options.some(({ id }) => id === option);
-    await requests.respond(approval.requestId, { option: isOffered ? option : "allow", reason });
-    if (inDiff) await chat.regainKeyboard();
+    const respond = (): Promise<unknown> =>
+      requests.respond(approval.requestId, { option: isOffered ? option : "allow", reason });
+    await (inDiff ? chat.regainKeyboardAfter(respond) : respond());
   };
   const toggle = (argument: unknown, scope: "hunk" | "file"): void => {
     const { id, file, hunk } = proposals.view.spot(argument) ?? {};

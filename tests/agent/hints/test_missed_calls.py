@@ -60,7 +60,12 @@ def small(agent, project):
 
 
 @pytest.mark.parametrize(
-    "reply", [SAVE, f"Fixed.\n\n{SAVE}\nBye.", SAVE.replace("SAVE a.py", "**SAVE: `a.py`**\n")]
+    "reply",
+    [
+        SAVE,
+        f"\n{SAVE}\nBye.".replace("\n", "\r\n"),
+        SAVE.replace("SAVE a.py", "**SAVE: `a.py`**\n"),
+    ],
 )
 def test_a_plain_edit_passes_hooks_and_approval_as_a_write(small, project, reply):
     small.config.permissions, hooked = Permissions("ask"), []
@@ -79,11 +84,21 @@ def test_a_plain_edit_passes_hooks_and_approval_as_a_write(small, project, reply
         ("How could @a.py be fixed?", SAVE, SMALL),
         ("Show @a.py and @notes.txt.", SAVE.replace("2", "3"), SMALL),
         ("Fix @a.py.", f"````\n{SAVE}\n````", SMALL),
+        ("Leave @a.py alone.", f"I will. Else I would write:\n{SAVE}", SMALL),
         ("Fix @a.py.", SAVE.removesuffix("```"), SMALL),
         ("Fix @a.py.", SAVE.replace("def total():\n", ""), SMALL),
         ("Fix @a.py.", SAVE.replace("return 2", '"""\n```sh\nls\n```\n"""'), SMALL),
     ],
-    ids=["strong", "question", "quoted", "nested", "unclosed", "fragment", "unclear end"],
+    ids=[
+        "strong",
+        "question",
+        "quoted",
+        "nested",
+        "example",
+        "unclosed",
+        "fragment",
+        "unclear end",
+    ],
 )
 def test_a_doubtful_plain_edit_writes_nothing(small, project, task, reply, window):
     if "notes" in task:
@@ -98,8 +113,9 @@ def test_a_call_that_is_copied_from_a_file_is_just_an_answer(agent, project):
     assert agent.run(say(f"It says: {text}"), task="Show @log.").steps == 1
 
 
-def test_json_that_names_no_tool_is_just_an_answer(agent):
-    assert agent.run(say('{"name": "deploy", "arguments": {}}')).steps == 1
+@pytest.mark.parametrize("text", ['{"name": "deploy", "arguments": {}}', "<search>\n  <form>"])
+def test_what_only_resembles_a_call_is_just_an_answer(agent, text):
+    assert agent.run(say(text)).steps == 1
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ def test_one_hunk_of_two(helix, model, project):
     helix.see("+    return a * b")
 
     helix.enter("/a - b")
-    helix.choose("Deny", "Allow", "Allow always", "Allow only hunk 1", "Deny hunk 1")
+    helix.choose("Deny", "Allow", "Allow always", "Allow edits", "Allow only hunk 1", "Deny hunk 1")
     helix.see("Hunk 1 is left out.")
     helix.choose("Deny", "Allow hunk 2 of 2")
 

@@ -75,7 +75,7 @@ def test_a_server_that_dies_takes_no_keystroke_and_the_conversation_goes_on(nvim
     assert "signal 9" in nvim.turn_end("failed")["error"]
     nvim.keys("<CR>c")
     assert nvim.lines("a.txt") == ["ab", "c"]
-    assert "Approve?" not in nvim.screen()
+    assert "Approve?" not in nvim.screen() and "The turn was dropped." in nvim.chat()
 
     nvim.ask("go on")
     nvim.turn_end()

@@ -79,6 +79,28 @@ def test_queued_prompts_are_edited_and_return_on_stop_and_history_is_kept(start,
     assert box(later) == "third, edited"
 
 
+def test_an_unsent_prompt_returns_to_its_own_session_with_its_image(nvim, model, project):
+    (project / "shot.png").write_bytes(PNG)
+    model.script(Reply(text="Working", hold=threading.Event()))
+    nvim.command("Chimera")
+    nvim.keys("first<CR>")
+    nvim.see("Working")
+    nvim.command("Chimera attach shot.png")
+    nvim.keys("<Esc>ilook<CR>")
+    nvim.see("» Queued: look")
+    first = nvim.lua("return require('chimera._state').session")
+    nvim.command("Chimera new")
+    nvim.see_no("Working")
+    nvim.lua("require('chimera').execute('chimera.cancel', ...)", {"sessionId": first})
+    nvim.turn_end("cancelled")
+    assert box(nvim) == ""
+
+    nvim.picks("first")
+    nvim.command("Chimera sessions")
+    nvim.wait(lambda: box(nvim) == "look")
+    nvim.see("shot.png")
+
+
 def test_each_session_has_its_own_work_and_says_whose_a_request_is(nvim, model):
     going = threading.Event()
     touch = call("bash", command="touch ran").calls

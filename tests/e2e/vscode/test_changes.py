@@ -147,7 +147,7 @@ def test_files_and_hunks_are_left_out_of_one_approval(window, model):
     expect(window.tabs).to_have_count(1)
 
     window.send("/changes")
-    expect(window.file_diff("b.txt")).to_contain_text("wasp")
+    expect(window.file_diff("b.txt").filter(has_text="Revert")).to_contain_text("wasp")
 
 
 def test_typescripts_server_renames_a_symbol_and_follows_a_move(window, model):

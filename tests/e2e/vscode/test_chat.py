@@ -114,12 +114,17 @@ def test_a_turn_can_be_steered_stopped_and_retried(window, model):
     assert "a typo" in last_prompt(model)
     assert not re.search("never mind|typpo", json.dumps(model.requests[-1]))
 
+    window.page.evaluate(COPY_IMAGE, PIXEL)
+    window.prompt.press("Control+v")
+    expect(image := window.chat.locator(".attachments img")).to_have_count(1)
     window.send("too late")
+    expect(image).to_have_count(0)
     expect(queued).to_have_text("Queued: too late")
     window.transcript.locator(".prompt").first.click()
     window.keyboard.press("Escape")
     window.finishes_with("Stopped.")
     expect(window.prompt).to_have_value("too late")
+    expect(image).to_have_count(1)
     expect(queued).to_have_count(0)
 
     refusal = Reply(status=400, body={"error": {"message": "Not `today`."}})

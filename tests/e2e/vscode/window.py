@@ -102,7 +102,7 @@ class Window:
     def file_diff(self, name):
         """That file's part of a diff across files."""
         title = self.page.locator(".header .title", has_text=name)
-        return self.page.locator(".multiDiffEntry", has=title)
+        return self.page.locator(".multiDiffEntry", has=title).filter(visible=True)
 
     def press_when_armed(self, keys):
         expect(self.button("Deny")).to_be_enabled()

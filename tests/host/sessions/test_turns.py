@@ -116,12 +116,33 @@ async def test_a_repeated_failing_call_ends_the_turn_and_the_next_one_runs(edito
     await turn(editor, model)
 
 
+async def test_a_failing_call_whose_results_differ_goes_on(connect, model):
+    polls = [call("bash", command="echo $$; exit 8")] * 5
+    editor = await connect(AUTO)
+    model.script(*polls, say("Done."))
+    assert (await editor.run())["status"] == "completed"
+
+
+async def test_only_the_models_own_failed_turn_can_be_retried(editor, model):
+    model.script(Reply(status=400, body={"error": {"message": "No."}}))
+    for prompt in ("/mode bogus", "Go."):
+        assert (await editor.run(prompt))["status"] == "failed"
+    assert [end["canRetry"] for end in editor.sent("chimera/turnEnd")] == [False, True]
+
+
 async def test_cut_off_arguments_do_not_run_or_spoil_the_stored_history(connect, model, project):
     editor = await connect(AUTO)
     session_id = await turn(editor, model, Reply(calls=WRITE.calls, cut_off=True))
     await turn(await connect(AUTO), model, sessionId=session_id)
     assert "token limit" in model.results()[0]
     assert contents(project) == {}
+
+
+async def test_a_dropped_stream_is_voided_for_a_client_that_can_drop_it(connect, model):
+    editor = await connect(flags=("chat", "reset"))
+    await turn(editor, model, Reply(text="Do", drop=True))
+    assert "".join(delta["text"] for delta in editor.sent("chimera/textDelta")) == "DoDone."
+    assert len(editor.sent("chimera/replyReset")) == 1
 
 
 async def test_a_dropped_stream_and_a_429_store_and_show_the_text_once(editor, model):

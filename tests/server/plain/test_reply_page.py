@@ -31,8 +31,8 @@ async def test_the_reply_is_a_page_that_takes_a_follow_up_and_an_undo(plain, mod
 
     assert page.suffix == ".md"
     assert plain.buffers[page].startswith(
-        "> Fix @calc.py\n\n- `edit_file calc.py`\n- `` read_file no`ne `` (error)\n\n"
-        "**Fixed.**\n\n**Changed:** `calc.py`\n"
+        "> Fix @calc.py\n\n- `Edited calc.py +1 -1`\n- `` Reading no`ne: failed ``\n\n"
+        "**Fixed.**\n\n**Changed:** `calc.py` +1 -1\n"
     )
     assert calc.read_text() == ADD_FIXED
     await take(plain, "Undo the last changes to files", page)

@@ -24,7 +24,7 @@ def calc(project):
 @pytest.fixture
 async def plain(connect, model, calc):
     model.default = say("Over.")
-    return await connect(flags=(), prompts=False)
+    return await connect({"sandbox": False}, flags=(), prompts=False)
 
 
 async def asked(editor, model, reply):
@@ -59,7 +59,8 @@ async def test_an_edit_is_a_private_page_with_a_hint_and_the_safe_action_first(p
 
     await ended(plain)
     assert calc.read_text() == ADD_FIXED
-    assert (page.exists(), plain.diagnostics(page), await titles(plain, page)) == (False, [], [])
+    assert (page.exists(), await titles(plain, page)) == (False, [])
+    assert ["done with" in each["message"] for each in plain.diagnostics(page)] == [True]
     assert "ERROR" not in plain.log
 
 

@@ -75,4 +75,4 @@ async def test_an_editor_that_closed_its_end_holds_nothing_up(streams, project, 
     _, to_server, from_server = streams
     from_server.close()
     await run_a_turn_unheard(to_server, project, model)
-    assert model.results() == ["a\n"]
+    assert model.results() == ["1\ta\n"]

@@ -2,12 +2,12 @@
 local calls = require("chimera._chat.calls")
 local changes = require("chimera._changes")
 local chat = require("chimera._chat")
-local input = require("chimera._chat.input")
 local requests = require("chimera._requests")
 local session = require("chimera._session")
 local state = require("chimera._state")
 local transcript = require("chimera._chat.transcript")
 local ui = require("chimera._ui")
+local unsent = require("chimera._chat.unsent")
 local M = {}
 
 local REDRAWN_EVENTS = 6000
@@ -105,7 +105,7 @@ function shown.turnEnd(event)
       changes.open({ turnId = event.turnId }, label)
     end)
   end
-  if event.status == "failed" then
+  if event.canRetry then
     transcript.offer_retry(session.retry)
   end
 end
@@ -146,7 +146,7 @@ function live.turnEnd(event)
     local words = has_more and "Done. :Chimera changes shows what changed." or ENDINGS[event.status]
     ui.notify(event.error or words, event.error ~= nil)
   end
-  input.restore(table.concat(event.unsent, "\n"))
+  unsent.give_back(event.sessionId, event.unsent)
   state.turns[event.sessionId], state.reviews[event.sessionId] = nil, nil
   state.changed()
   state.emit("ChimeraTurnEnd", event)
@@ -195,7 +195,7 @@ end
 function M.disconnected(reason, died)
   local turns = state.turns
   for prompt in vim.iter(state.queue):rev() do
-    input.restore(prompt.text)
+    unsent.restore(prompt.text)
   end
   state.turns, state.reviews, state.died, state.status.processes = {}, {}, died, 0
   end_turn()

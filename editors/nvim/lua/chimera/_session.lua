@@ -1,10 +1,10 @@
 -- Which conversation the chat shows, and the choices that outlast a restart of the server.
 local chat = require("chimera._chat")
-local input = require("chimera._chat.input")
 local server = require("chimera._server")
 local state = require("chimera._state")
 local transcript = require("chimera._chat.transcript")
 local ui = require("chimera._ui")
+local unsent = require("chimera._chat.unsent")
 local M = {}
 
 ---The model and mode that the user picked for the session in view.
@@ -70,7 +70,7 @@ function M.resume(id, prompt, on_shown)
     end
     chat.open()
     require("chimera._requests.panel").update()
-    input.restore(prompt or "")
+    unsent.give_back(session.sessionId, { prompt })
     M.run("chimera.status", { sessionId = id }, M.set_status)
     if on_shown then
       on_shown()

@@ -4,6 +4,7 @@ import type { BackgroundFiles } from "../editor/backgroundFiles";
 import { currentContext, currentContextLabel, textEditor } from "../editor/context";
 import type { Server } from "../server/server";
 import {
+  type Attachment,
   type Attention,
   type Draft,
   type FromPage,
@@ -27,6 +28,8 @@ export class ChatView implements vscode.WebviewViewProvider {
   private attention: Attention = "elsewhere";
   private hadKeyboardAtRequest = false;
   private readonly whenReady: ToPage[] = [];
+  /** What went with each queued prompt, by its text: the server gives back only that. */
+  private readonly carried = new Map<string, Attachment[]>();
   private contextLabel?: string;
   private readonly gathered: ChatEvent[] = [];
   private timer?: NodeJS.Timeout;
@@ -54,7 +57,7 @@ export class ChatView implements vscode.WebviewViewProvider {
     });
     requests.onChange(() => this.postRequests());
     requests.onComeUp((request) => void this.present(request).catch(server.report));
-    conversation.onGiveBack((text) => this.addToBox({ text }));
+    conversation.onGiveBack((texts) => this.giveBack(texts));
   }
 
   resolveWebviewView(view: vscode.WebviewView): void {
@@ -84,8 +87,12 @@ export class ChatView implements vscode.WebviewViewProvider {
   }
 
   /** The keyboard left for a request's diff. It comes back, if it was here when that came up. */
-  async regainKeyboard(): Promise<void> {
-    if (this.hadKeyboardAtRequest) await this.focus("prompt");
+  async regainKeyboardAfter(answer: () => Promise<unknown>): Promise<void> {
+    const comesBack = this.hadKeyboardAtRequest;
+    // The next request can come up before the page has said so.
+    if (comesBack && this.attention === "elsewhere") this.attention = "writing";
+    await answer();
+    if (comesBack) await this.focus("prompt");
   }
 
   addToBox(draft: Draft): void {
@@ -152,6 +159,7 @@ export class ChatView implements vscode.WebviewViewProvider {
   private send(draft: Draft, withContext: boolean): Promise<void> {
     const attached = draft.attachments?.map(({ item }) => item) ?? [];
     const context = [...(withContext ? currentContext() : []), ...attached];
+    if (this.server.isWorking) this.carried.set(draft.text, draft.attachments ?? []);
     return this.unlessTaken(draft, () =>
       this.server.execute("run", { prompt: draft.text, context }),
     );
@@ -171,7 +179,13 @@ export class ChatView implements vscode.WebviewViewProvider {
     const argument = { ...this.server.inView, promptId };
     const draft = await this.server.execute<Draft | null>("queue.withdraw", argument);
     if (!draft) this.server.notice("That prompt has already gone to the model.");
-    else if (toEdit) this.addToBox(draft);
+    else if (toEdit) this.giveBack([draft.text]);
+  }
+
+  private giveBack(texts: string[]): void {
+    const attachments = texts.flatMap((text) => this.carried.get(text) ?? []);
+    for (const text of texts) this.carried.delete(text);
+    this.addToBox({ text: texts.join("\n"), attachments });
   }
 
   private async complete(prefix: string): Promise<void> {

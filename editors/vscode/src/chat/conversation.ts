@@ -27,9 +27,9 @@ export class Conversation {
   private readonly returned = new Map<string, string[]>();
 
   private readonly emitter = new vscode.EventEmitter<{ events: ChatEvent[]; replace?: boolean }>();
-  private readonly givenBack = new vscode.EventEmitter<string>();
+  private readonly givenBack = new vscode.EventEmitter<string[]>();
   readonly onEvents = this.emitter.event;
-  /** Words that belong in the box again. */
+  /** Prompts that belong in the box again. */
   readonly onGiveBack = this.givenBack.event;
 
   constructor(
@@ -126,7 +126,7 @@ export class Conversation {
     const all = [...(this.returned.get(sessionId) ?? []), ...texts].filter(Boolean);
     this.returned.delete(sessionId);
     if (all.length === 0) return;
-    if (sessionId === this.sessionId) this.givenBack.fire(all.join("\n"));
+    if (sessionId === this.sessionId) this.givenBack.fire(all);
     else this.returned.set(sessionId, all);
   }
 

@@ -84,6 +84,7 @@ export type ChatEvent =
       error: string | null;
       changes: ChangeSummary[];
       unsent: string[];
+      canRetry: boolean;
     }
   // The extension's own: the labels of that turn's files which are now wholly undone.
   | { type: "undone"; turnId: string; labels: string[] };

@@ -35,6 +35,8 @@ export class ToolCall {
       this.children,
       block("output", this.output),
     );
+    const { path } = call.toolArgs;
+    this.node.dataset.read = typeof path === "string" ? path : call.callId;
     this.showTitle(call.doing || call.title || call.toolName);
   }
 
@@ -83,7 +85,8 @@ function foldReads(row: HTMLElement): void {
   const reads = run.flatMap((each) =>
     each.matches(".reads") ? [...each.querySelectorAll(".read")] : [each],
   );
-  const title = element("span", { className: "title" }, `Read ${reads.length} files`);
+  const files = new Set(reads.map((each) => each.getAttribute("data-read")));
+  const title = element("span", { className: "title" }, `Read ${counted(files.size, "file")}`);
   const open = run.some((each) => each.hasAttribute("open"));
   const group = element("details", { className: "tool ok reads", open });
   row.before(group);

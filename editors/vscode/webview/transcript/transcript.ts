@@ -123,12 +123,12 @@ export class Transcript {
     linkPlaces(notice);
   }
 
-  private endTurn({ turnId, status, error, changes }: EventOf<"turnEnd">): void {
+  private endTurn({ turnId, status, error, changes, canRetry }: EventOf<"turnEnd">): void {
     this.interrupt();
     if (status !== "completed") {
       const { level, words } = ENDINGS[status];
       const text = (status !== "cancelled" && error) || words;
-      this.append(block(`notice ${level}`, ...withCode(text), status === "failed" && this.retry));
+      this.append(block(`notice ${level}`, ...withCode(text), canRetry && this.retry));
     }
     if (changes.length === 0) return;
     const changed = new TurnChanges(turnId, changes);

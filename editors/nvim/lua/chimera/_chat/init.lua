@@ -9,6 +9,7 @@ local server = require("chimera._server")
 local state = require("chimera._state")
 local transcript = require("chimera._chat.transcript")
 local ui = require("chimera._ui")
+local unsent = require("chimera._chat.unsent")
 local M = {}
 
 local PROMPT_HEIGHT = 4
@@ -177,10 +178,10 @@ end
 ---@param argument table The argument of chimera.run.
 function M.ask(argument)
   M.open()
+  unsent.remember(argument.prompt or "", argument.context or {})
   M.send(argument, function(err)
     if err then
-      context.give_back(argument.context or {})
-      input.restore(argument.prompt or "")
+      unsent.restore(argument.prompt or "")
       M.fail(err)
     end
   end)
@@ -205,7 +206,7 @@ function M.withdraw(prompt)
   local argument = { promptId = prompt.promptId, sessionId = state.session }
   server.execute("chimera.queue.withdraw", argument, function(err, withdrawn)
     if withdrawn then
-      input.restore(withdrawn.text)
+      unsent.restore(withdrawn.text)
     else
       ui.notify(err or "That prompt has already been sent.", true)
     end

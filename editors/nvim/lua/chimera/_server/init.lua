@@ -14,6 +14,7 @@ local FLAGS = {
   chat = true,
   batch = true,
   queue = true,
+  reset = true,
   save = true,
   reload = true,
   diagnostics = true,
