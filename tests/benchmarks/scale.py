@@ -37,7 +37,7 @@ def _tool_ms(bench, server, reply, expected):
 
 
 def search(bench):
-    """`search` and `list_files` on 50,000 files."""
+    """`search`, `list_files` and `@` completion on 50,000 files."""
     expect(shutil.which("rg"), "rg is not on PATH: install ripgrep.")
     folder = bench.folder()
     _write_project(folder)
@@ -63,6 +63,12 @@ def search(bench):
                 time.sleep(0.002)
             waits.append(server.last_ms)
             server.end_turn()
+        times = []
+        for _ in range(1 + bench.rounds):
+            found = server.command("chimera.complete", {"prefix": "@pkg499mod99"})
+            expect(found[0]["text"] == "@package_499/module_99.py", f"`@` gave {found[0]}.")
+            times.append(server.last_ms)
+        yield under("`@` completion on 50,000 files", median(times[1:]), 250)
     yield under("Slowest reply to the editor meanwhile", max(waits), 100)
 
 

@@ -34,6 +34,13 @@ REWRITE = HookOutput(updated_input={"command": "touch made # rewritten"})
         (Permissions("auto", deny=["bash(touch *)"]), [ASK], False, False),
         (Permissions("ask", allow=["bash(touch *)"]), [ASK], True, False),
         (Permissions("auto"), [HookOutput(permission_decision="deny")], False, False),
+        (Permissions("ask", allow=["bash"], ask=["bash(touch *)"]), [], True, False),
+        (
+            Permissions("ask", allow=["bash"], ask=["bash"], deny=["bash(touch *)"]),
+            [],
+            False,
+            False,
+        ),
     ],
 )
 def test_deny_beats_ask_and_ask_beats_allow(agent, project, permissions, hooks, asks, runs):
