@@ -134,7 +134,7 @@ class Results:
         entries, previous = [], None
         for number, text in matches.items():
             # Or lines that are far apart would read as one piece of code.
-            rows = ["--"] if reach and previous and number - previous > 2 * reach + 1 else []
+            rows = ["--"] if reach and (not previous or number - previous > 2 * reach + 1) else []
             previous = number
             for each in range(number - reach, number + reach + 1):
                 if each == number:
@@ -142,7 +142,7 @@ class Results:
                 elif each in matches and each > number:
                     break
                 elif each in around:
-                    rows.append(f"{label}-{each}-{_clipped(around.pop(each))}")
+                    rows.append(f"{each}-{_clipped(around.pop(each))}")
             entries.append("\n".join(rows))
         return entries
 

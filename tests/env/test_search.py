@@ -175,7 +175,7 @@ async def test_context_pages_names_and_ignored_files(env, project):
         project, {"a": text.replace("\n", "\r\n"), ".gitignore": "c", "c": "hit", ".git/x": "hit"}
     )
     env.buffers = {"b": text}
-    rows = ["@-1-1\n@:2:hit\n@-3-3", "@:4:hit\n@-5-5", "--\n@-7-7\n@:8:hit"]
+    rows = ["--\n1-1\n@:2:hit\n3-3", "@:4:hit\n5-5", "--\n7-7\n@:8:hit"]
     assert await env.grep("hit", context=1) == [r.replace("@", name) for name in "ab" for r in rows]
     assert await env.grep("hit", offset=2, limit=2) == ["a:8:hit", "b:2:hit"]
     assert env.found.total == 6
