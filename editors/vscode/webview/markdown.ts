@@ -12,6 +12,13 @@ const HIGHLIGHT_CHARS = 20_000;
 // A reference definition would hide its line, and an image would fetch an address.
 const parser = new MarkdownIt({ html: false, breaks: true }).disable(["image", "reference"]);
 parser.validateLink = (address) => /^https?:\/\//i.test(address);
+// A model means `__init__.py` far more often than bold.
+parser.inline.ruler.before("emphasis", "dunder", (state, silent) => {
+  if (!state.src.startsWith("__", state.pos)) return false;
+  if (!silent) state.pending += "__";
+  state.pos += 2;
+  return true;
+});
 
 /** `inert` is for what will be drawn again in a moment, and for code that is only to be read. */
 export function renderMarkdown(source: string, inert?: "inert"): DocumentFragment {

@@ -57,10 +57,12 @@ def test_a_turn_reads_as_a_story_and_resumes_as_it_looked(chat, model, project, 
 
 
 def test_a_place_is_a_hyperlink(terminal, model, project):
-    (project / "a.py").write_text("one\ntwo\n")
-    model.script(say("See a.py:2, not absent.py."))
+    (project / "__a__.py").write_text("one\ntwo\n")
+    model.script(say("See __a__.py:2, not absent.py."))
     user = terminal("chat", "Where?")
-    user.expect(f"\x1b]8;;{project.as_uri()}/a.py#2\x1b\\a.py:2\x1b]8;;\x1b\\, not absent.py.")
+    user.expect(
+        f"\x1b]8;;{project.as_uri()}/__a__.py#2\x1b\\__a__.py:2\x1b]8;;\x1b\\, not absent.py."
+    )
 
 
 def test_lines_pastes_and_history(chat, model, project):

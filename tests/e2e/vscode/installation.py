@@ -101,8 +101,10 @@ class Installation:
 
     def install(self):
         noting_pid = ["/bin/sh", "-c", 'echo $$ > "$0"; exec "$@"', str(self._pid_file)]
+        # VS Code takes PATH from a login shell, which lacks the programs that scripts/check adds.
+        with_path = ["env", f"PATH={os.environ['PATH']}"]
         with mock.patch.dict(os.environ, self.environment, clear=True):
-            setup_vscode(SOURCE, [*noting_pid, sys.executable, "-m", "chimera_lsp"])
+            setup_vscode(SOURCE, [*noting_pid, *with_path, sys.executable, "-m", "chimera_lsp"])
 
     def write(self, name, value):
         path = self.data / name

@@ -38,7 +38,7 @@ def test_rows_tell_a_story_paths_open_and_code_can_be_used(window, model):
     model.script(
         calls(*(call("read_file", path=name) for name in names)),
         call("bash", command=r"printf '\033[31mc.txt:%s: wrong\033[0m\n' 7; false"),
-        say(f"See `b.txt:3`, src/user_service.txt and gone.txt:2.\n\n```python\n{code}```"),
+        say(f"See `b.txt:3`, src/user_service.txt and __gone__.txt:2.\n\n```python\n{code}```"),
     )
     window.prompt.press_sequentially("Check @sr")
     window.chat.get_by_role("option", name="@src/", exact=True).click()
@@ -48,7 +48,7 @@ def test_rows_tell_a_story_paths_open_and_code_can_be_used(window, model):
     expect(window.chat.get_by_role("option")).to_contain_text("user_service.txt")
     window.keyboard.press("Tab")
     window.keyboard.press("Enter")
-    window.finishes_with("gone.txt")
+    window.finishes_with("__gone__.txt")
     rows = window.transcript.locator(".turn > .tool > summary")
     expect(rows).to_have_text(["Read 3 files", re.compile("printf.*: failed")])
     expect(window.transcript.locator(".attached")).to_contain_text("src/user_service.txt")

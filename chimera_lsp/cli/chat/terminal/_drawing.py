@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
 from rich.color import ColorSystem
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.markdown import CodeBlock, Heading, Markdown
@@ -80,6 +81,17 @@ class _Markdown(Markdown):
         "code_block": _Code,
         "heading_open": _Heading,
     }
+
+
+def _dunder(state: StateInline, silent: bool) -> bool:
+    """A model means `__init__.py` far more often than bold."""
+    if is_found := state.src.startswith("__", state.pos):
+        state.pending += "" if silent else "__"
+        state.pos += 2
+    return is_found
+
+
+_PARSER.inline.ruler.before("emphasis", "dunder", _dunder)
 
 
 def markdown(text: str, mark: str = "  ") -> Block:

@@ -218,6 +218,9 @@ function View.open(source, index)
     options.number, options.signcolumn, options.winfixbuf = true, "yes", true
     unseen.highlight(win)
   end
+  -- Diff mode paints the lines that only one side has as added, on the old side too.
+  vim.wo[left][0].winhighlight = "DiffAdd:DiffDelete,DiffDelete:ChimeraMuted"
+  vim.wo[right][0].winhighlight = "DiffDelete:ChimeraMuted"
   local place = { win = -1, split = "above", height = 2 }
   ui.split(self.list, place, { winfixheight = true, winfixwidth = false, foldenable = false })
   vim.bo[self.list].syntax = "chimera_files"
