@@ -51,7 +51,8 @@ def _approval(
     content.append(text_content("\n\n".join(inert(_exact(note)) for note in notes if note)))
     call = {
         "toolCallId": next(iter(request.call_ids), request.request_id),
-        "title": _exact(request.title if request.command else entry.heading),
+        # Zed shows a command's title as the command.
+        "title": _exact(request.command or entry.heading),
         "kind": "edit" if request.changes else "execute" if request.command else "other",
         "status": "pending",
         "content": content,

@@ -51,6 +51,7 @@ async def test_a_turn_is_allowed_reviewed_undone_and_loaded(zed, start, model, p
     (diff, _), edit = zed.asked[0].content, zed.updates("tool_call")[2]
     assert (diff.path, diff.old_text, diff.new_text) == (str(file), "one\n", "ONE\n")
     assert zed.asked[0].tool_call_id == edit["toolCallId"]
+    assert zed.asked[1].title == "echo loud; sleep 0.5"
     assert (edit["kind"], edit["locations"]) == ("edit", [{"path": str(file)}])
     ends = {u["title"]: u["content"] for u in zed.updates("tool_call_update") if "title" in u}
     assert ends["Edited a.py +1 -1"][0]["newText"] == file.read_text() == "ONE\n"
