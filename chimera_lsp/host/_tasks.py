@@ -21,7 +21,7 @@ class Tasks:
 
     async def open(self) -> None:
         # Notifications are handled outside any task, where anyio would otherwise see no loop.
-        sniffio.thread_local.name = "asyncio"
+        self._library, sniffio.thread_local.name = sniffio.thread_local.name, "asyncio"
         opened = asyncio.Event()
 
         async def own() -> None:
@@ -35,6 +35,7 @@ class Tasks:
     async def close(self) -> None:
         self._group.cancel_scope.cancel()
         await asyncio.wait([self._owner])
+        sniffio.thread_local.name = self._library
 
     def start(self, work: Callable[..., Awaitable[Any]], *args: Any) -> anyio.CancelScope:
         """Run in the background. A failure is logged, and harms nothing else."""

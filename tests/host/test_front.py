@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import sniffio
+
 from chimera_lsp.agent.prompt._attachments import Prompt
 from chimera_lsp.env._local import DiskBackend
 from chimera_lsp.hooks.emitter import set_global_emitter
@@ -67,3 +69,4 @@ async def test_a_small_front_gets_a_whole_approved_edit(project, model):
     assert (job.end.status, front.said) == ("completed", "Done.")
     assert front.approved == [("x = 1\n", "x = 2\n")]
     assert (project / "a.py").read_text() == "x = 2\n"
+    assert sniffio.thread_local.name is None, "a later anyio.run on this thread would be refused"

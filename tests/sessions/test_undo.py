@@ -92,7 +92,7 @@ async def test_an_undo_that_passes_over_a_conflict_says_so(editor, model, projec
     (project / "a").write_text("mine\n")
     said = [(await editor.execute("chimera.undo"))["message"] for _ in range(3)]
     assert ["to a still cannot be undone" in each for each in said] == [False, True, True]
-    assert "Restored b." in said[1] and "no other file changes" in said[2]
+    assert "Removed b." in said[1] and "no other file changes" in said[2]
 
 
 async def test_turn_by_turn_across_restarts_and_the_model_is_told(connect, editor, model, project):
