@@ -30,7 +30,10 @@ export class BackgroundFiles {
         front = now;
         // With no file in front of it, a tab comes to the front by itself.
         if (before && now && now !== before) this.borrowed.delete(now);
-        if (isIdle()) for (const tab of opened) this.borrowed.delete(fileOf(tab) ?? "");
+        if (!isIdle()) return;
+        // VS Code gives a tab of its own accord to a file that an undo has not saved yet.
+        for (const tab of opened) if (!tab.isDirty) this.borrowed.delete(fileOf(tab) ?? "");
+        this.closeTabs();
       }),
       vscode.window.onDidChangeTextEditorSelection(({ textEditor, kind }) => {
         const { Keyboard, Mouse } = vscode.TextEditorSelectionChangeKind;
