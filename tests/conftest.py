@@ -16,6 +16,22 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# These start an editor, a peer or servers of their own.
+SLOW = """
+    acp benchmarks cli/chat cli/client cli/setup cli/test_ e2e evaluation faults mcp scripts
+    sandbox/test_ordinary_work sessions/test_any_order sessions/test_kills test_released test_wheel
+"""
+# Of the tests that connect to a server, the quick check keeps these.
+QUICK = "server/test_main_job server/test_approvals test_invariants"
+
+
+def pytest_itemcollected(item):
+    def is_in(paths):
+        return item.nodeid.startswith(tuple(f"tests/{path}" for path in paths.split()))
+
+    if is_in(SLOW) or ("connect" in item.fixturenames and not is_in(QUICK)):
+        item.add_marker("slow")
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():

@@ -65,7 +65,6 @@ def test_every_name_and_argument_is_still_offered(released):
     assert [name for name in broken if name.partition("(")[0] not in NEVER_CALLED] == []
 
 
-@pytest.mark.slow
 def test_its_neovim_client_completes_an_approved_edit(released, project, model, monkeypatch):
     monkeypatch.setattr(neovim, "PLUGIN", released / "editors/nvim")
     model.script(edit("a.py", "x = 1", "x = 2"), say("Changed."))
