@@ -12,6 +12,11 @@ from chimera_lsp.cli.chat.terminal._box import HISTORY_FILE
 from tests.support.scripted_model import Reply, call, calls, say
 
 
+def kill_server_of(user):
+    os.kill(int(subprocess.check_output(["pgrep", "-P", str(user.process.pid)])), signal.SIGKILL)
+    assert user.finish() == 1
+
+
 def last_prompt(model):
     return [m["content"] for m in model.requests[-1]["messages"] if m["role"] == "user"][-1]
 
@@ -191,7 +196,22 @@ def test_it_says_why_it_cannot_go_on(chat, cli, terminal, model):
     chat("--continue").see("no session to continue", "exit 1")
     user = terminal("chat")
     user.expect("scripted")
-    os.kill(int(subprocess.check_output(["pgrep", "-P", str(user.process.pid)])), signal.SIGKILL)
-    assert user.finish() == 1
+    kill_server_of(user)
     assert "The server was killed" in user.text
     assert model.requests == []
+
+
+def test_a_session_goes_on_after_a_crash_and_is_renamed(chat, terminal, model):
+    model.script(Reply("Busy", hold=threading.Event()))
+    first = terminal("chat", "/init")
+    first.expect("Busy")
+    assert "AGENTS.md" in last_prompt(model)
+    kill_server_of(first)
+    user = chat("--continue")
+    user.see_idle("> /init", "This turn was dropped")
+    user.enter("/rename Whales")
+    user.see_idle("This session is Whales.")
+    user.enter("/new")
+    user.see_idle("New session")
+    user.enter("/sessions")
+    user.see("Which session?", "1  Whales")
