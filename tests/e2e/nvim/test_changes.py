@@ -9,6 +9,10 @@ MIDDLE = "".join(f"line{number} = {number}\n" for number in range(12))
 QUICKFIX = (
     "return vim.tbl_map(function(i) return i.module .. ':' .. i.lnum end, vim.fn.getqflist())"
 )
+DIFF_COLOURS = """
+return vim.iter(vim.api.nvim_tabpage_list_wins(0))
+  :map(function(win) return vim.wo[win].diff and vim.wo[win].winhighlight or nil end):totable()
+"""
 
 
 def edit(path, old, new):
@@ -60,6 +64,8 @@ def test_a_turn_of_edits_and_commands_is_reviewed_reverted_in_parts_and_redone(
     auto.keys("<Esc>gd")
     auto.see("▸ M a.py +3 -2")
     auto.see("M d.py +1 -1 (during a command)")
+    old, new = auto.lua(DIFF_COLOURS)
+    assert "DiffAdd:DiffDelete" in old and "DiffAdd" not in new
     assert auto.lua(QUICKFIX) == ["a.py:1", "a.py:15", "b.py:1", "c.py:1", "d.py:1", "e.sh:1"]
     auto.keys("x")
     auto.see("✗ 1 of 2 reverted")

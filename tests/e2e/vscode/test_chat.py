@@ -124,6 +124,7 @@ def test_a_turn_can_be_steered_stopped_and_retried(window, model):
     window.keyboard.press("Escape")
     window.finishes_with("Stopped.")
     expect(window.prompt).to_have_value("too late")
+    expect(image).to_have_count(1)
     expect(queued).to_have_count(0)
     image.click()  # Removed, or the refused request would be tried again without it.
 
