@@ -9,7 +9,7 @@ from pathlib import Path
 
 from chimera_lsp._system.threads import in_thread
 from chimera_lsp._values.errors import ArgumentError
-from chimera_lsp.env._backend import outermost
+from chimera_lsp.env._backend import hides_nothing, outermost
 from chimera_lsp.host._front import Front
 from chimera_lsp.host.projects._project import Project
 from chimera_lsp.host.slash._catalog import slash_commands
@@ -49,7 +49,7 @@ class Completions:
         names: list[str] = []
         for folder in filter(Path.is_dir, outermost([project.root, *self._front.folders])):
             found = await project.env.list_files(
-                folder, None, hides=lambda path: False, limit=sys.maxsize
+                folder, None, hides=hides_nothing, limit=sys.maxsize
             )
             names += await in_thread(_with_folders, found.lines, project.env.label(folder))
         return names

@@ -18,7 +18,8 @@ from chimera_lsp.tools._tool import Arguments, define_tool
 
 
 class _Enter(Arguments):
-    name: str | None = Field(default=None, pattern=r"^\w[\w-]{0,60}$")
+    # Not a count in the pattern: pydantic would spend megabytes on a copy of \w for each place.
+    name: str | None = Field(default=None, pattern=r"^\w[\w-]*$", max_length=61)
 
 
 class _Exit(Arguments):

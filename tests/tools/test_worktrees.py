@@ -44,6 +44,12 @@ def test_mistakes_get_clear_results(agent):
     assert "'name'" in bad
 
 
+@pytest.mark.parametrize("name", ["-x", "x\n", "a b", "x" * 62])
+def test_a_name_is_one_short_word(agent, name):
+    [result] = agent.results(call("enter_worktree", name=name))
+    assert "'name'" in result
+
+
 def test_a_worktree_that_was_kept_is_not_passed_off_as_new(agent, repository):
     results = agent.results(ENTER, call("write_file", path="a", content="x"), EXIT, ENTER)
     assert ["earlier work" in result for result in results[::3]] == [False, True]

@@ -29,7 +29,9 @@ class ClaudeHookSettings(HookSettings):
 
 
 class _Section(BaseModel):
-    model_config = ConfigDict(extra="allow", alias_generator=to_camel, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="allow", alias_generator=to_camel, allow_inf_nan=False, defer_build=True
+    )
 
 
 class _Hook(_Section):
