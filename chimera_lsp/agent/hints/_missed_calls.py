@@ -7,7 +7,7 @@ from itertools import takewhile
 from chimera_lsp._values.errors import ChimeraError
 from chimera_lsp._values.messages import Response, ToolSpec
 from chimera_lsp.agent._run import Run
-from chimera_lsp.agent.hints._plain_edits import FORM, HEADING, text_given, with_plain_edits
+from chimera_lsp.agent.hints._plain_edits import FORM, text_given, tries_to_save, with_plain_edits
 from chimera_lsp.agent.prompt._definitions import defined_in
 from chimera_lsp.wire.types import Notice
 
@@ -136,8 +136,7 @@ class MissedCalls:
             return _DROPPED
         if not (needs_urging(self._prompt, run) and reply.stop_reason == "end"):
             return None
-        tried_to_save = any(each[0] not in text_given(run) for each in HEADING.finditer(text))
-        if tried_to_save or (_has_only_read(run) and _rewrites_what_it_saw(text, run)):
+        if tries_to_save(text, run) or (_has_only_read(run) and _rewrites_what_it_saw(text, run)):
             return _ONLY_SHOWN
         return None
 

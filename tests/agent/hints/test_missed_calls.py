@@ -147,6 +147,13 @@ def test_a_small_model_that_rewrites_code_in_its_reply_is_told_that_nothing_chan
     assert agent.run(task="Look at @a.py.").steps == steps
 
 
+@pytest.mark.parametrize(("shown", "steps"), [(SAVE, 2), (SAVE.replace("2", "3"), 3)])
+def test_a_recap_of_what_was_saved_is_no_missed_edit(small, shown, steps):
+    small.model.default = say("Done.")
+    result = small.run(say(SAVE), say(f"It now reads:\n\n{shown}"), task="Fix @a.py.")
+    assert (result.success, result.steps) == (True, steps)
+
+
 def test_a_denied_change_is_not_asked_for_again(agent, project):
     (project / "a.py").write_text("def total():\n    return 1\n")
     agent.window, agent.config.permissions = SMALL, Permissions("ask")
