@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Literal
 
+from chimera_lsp.tools.files._files import ALREADY_THERE
 from chimera_lsp.wire.types import ChangeSummary, ToolBegin, ToolEnd, WireMessage
 
 _KINDS: dict[str, Literal["read", "search", "edit", "command", "other"]] = {
@@ -81,6 +82,8 @@ def _summary(call: ToolBegin, end: ToolEnd) -> str:
         words = f"{subject}: {_OUTCOMES[end.status]}"
     elif len(changes) == 1 and name in ("write_file", "edit_file", "delete_file"):
         return f"{_VERBS[changes[0].kind]} {changes[0].label} {counts_of(changes)}"
+    elif name == "write_file" and end.result.startswith(ALREADY_THERE):
+        words = f"Left {_fields(call)['path']} unchanged"
     elif name == "bash" and call.tool_args.get("background"):
         words = f"Started {_fields(call)['command']}"
     else:

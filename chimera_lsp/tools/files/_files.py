@@ -19,6 +19,8 @@ from chimera_lsp.tools.files import _near_misses, _text
 from chimera_lsp.tools.files._page import page_of
 from chimera_lsp.tools.files._placeholders import placeholder_in
 
+ALREADY_THERE = "The file already holds this text. Nothing has changed: a fix needs different text."
+
 
 class _Path(Arguments):
     path: str = Field(min_length=1)
@@ -92,7 +94,9 @@ async def write_file(arguments: _Write, context: ToolContext) -> Action:
     if (change := action.change) is None:
         return action
     seen.mark_composed(path, change.after or "")
-    if change.before and plain(change.before).strip() and not seen.knows(path, change.before):
+    if change.before is None:
+        return replace(action, refusal_if_unasked=_near_misses.miscopied_folder(path, context))
+    if plain(change.before).strip() and not seen.knows(path, change.before):
         kind = "unsaved text" if await context.env.is_unsaved(path) else "text"
         refusal = (
             f"{label} holds {kind} that you have not read, or no longer have before you, so "
@@ -188,4 +192,4 @@ async def _prepare_change(
 
 
 async def _already_there() -> str:
-    return "The file already holds this text. Nothing has changed: a fix needs different text."
+    return ALREADY_THERE

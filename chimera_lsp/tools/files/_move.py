@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import Field
@@ -12,7 +13,7 @@ from chimera_lsp.tools._action import Action, failing
 from chimera_lsp.tools._context import ToolContext
 from chimera_lsp.tools._tool import Arguments, Tool, define_tool
 from chimera_lsp.tools.files._move_draft import Draft
-from chimera_lsp.tools.files._near_misses import missing_path
+from chimera_lsp.tools.files._near_misses import miscopied_folder, missing_path
 
 UpdateImports = Callable[[Path, Path, Draft], Awaitable[None]]
 
@@ -54,7 +55,7 @@ def move_tool(update_imports: UpdateImports | None = None) -> Tool:
 
         action = draft.action(result)
         assert action is not None
-        return action
+        return replace(action, refusal_if_unasked=miscopied_folder(target, context))
 
     return move_file
 

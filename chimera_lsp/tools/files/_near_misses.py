@@ -1,5 +1,6 @@
 """Error messages that tell a model how to recover: the nearest path, the nearest text."""
 
+import os
 import re
 from pathlib import Path, PurePosixPath
 
@@ -11,6 +12,7 @@ from chimera_lsp.tools.files._text import Span
 
 _FILES_CONSIDERED = 20_000
 _PATHS_SHOWN = 3
+_SLIP_LIKENESS = 90
 _MATCHES_SHOWN = 5
 _PLACES_COMPARED = 100
 _LINE_CHARS = 200
@@ -43,6 +45,26 @@ def _nearest_paths(wanted: str, paths: list[str]) -> list[str]:
     name = PurePosixPath(wanted).name.casefold()
     names = [name] if name in by_name else nearest(name, list(by_name), 60)
     return nearest(wanted, [path for name in names for path in by_name[name]], 0)
+
+
+def miscopied_folder(path: Path, context: ToolContext) -> str | None:
+    """Why not to make this path: it starts with a slip for a workspace folder."""
+    if any(path.is_relative_to(folder) for folder in context.folders):
+        return None
+    from rapidfuzz import fuzz
+
+    for folder in context.folders:
+        named = Path(*path.parts[: len(folder.parts)])
+        if len(path.parts) <= len(folder.parts) or os.path.lexists(named):
+            continue
+        slips = [pair for pair in zip(named.parts, folder.parts, strict=True) if pair[0] != pair[1]]
+        if len(slips) == 1 and fuzz.ratio(*slips[0]) >= _SLIP_LIKENESS:
+            meant = context.env.label(folder / path.relative_to(named))
+            return (
+                f"There is no folder {named}, so nothing was written. For the project's file, "
+                f"use {meant}. If you do mean a new folder there, make it first."
+            )
+    return None
 
 
 def no_match(label: str, text: str, old: str) -> ToolError:
