@@ -1,5 +1,16 @@
 """The stored records. Every released format must open for ever.
 
+A session's folder holds:
+
+    session.json      `format`, `title` and `created_at`: all that a listing reads
+    transcript.jsonl  The conversation. A model key is `[redacted]`
+    changes.jsonl     The file changes, undos and redos
+    shown/TURN.json   What the user was shown of a turn: its own `format`, 1, and `events`.
+                      Without it, the transcript is drawn
+    texts/SHA256.gz   Each text of a changed file, once, with a digest for a model key.
+                      `zcat` gets it back
+    lock              Locked during a turn, undo or compaction
+
 A `.jsonl` file has `{"format": N}` on its first line, and again where a newer release went on.
 Then comes one record a line, each with a `type`. It is only appended to, except that a last line
 cut short by a kill is dropped. A `path` inside the project is relative to it.
